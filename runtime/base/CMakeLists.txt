@@ -1,0 +1,1 @@
+runberm_module(base ext::yajl ${CMAKE_DL_LIBS})

@@ -1,0 +1,1 @@
+runberm_module(lifecycle runberm_sandbox)

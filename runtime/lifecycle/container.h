@@ -1,0 +1,139 @@
+/*
+ * A container's life, for every door: create, start, exec, kill, pause, update, delete.
+ * A create that fails leaves nothing. One that is killed leaves only what a forced delete removes.
+ */
+#pragma once
+
+#include <sys/types.h>
+
+#include "base/log.h"
+#include "policy/policy.h"
+#include "sandbox/cgroup.h"
+
+/* What holds for every container of one caller. */
+struct runtime {
+	const char *root; /* the state store; absolute, and made on first use */
+	const struct log *log;
+	struct host host;
+	struct policy_flags policy;
+};
+
+enum container_status {
+	STATUS_CREATING,
+	STATUS_CREATED,
+	STATUS_RUNNING,
+	STATUS_PAUSED,
+	STATUS_STOPPED,
+};
+
+/* A container's stored state. Starts as CONTAINER_NONE; all but the descriptor lives in `arena`. */
+struct container {
+	struct arena *arena;
+	const struct runtime *runtime;
+	int dir_fd;
+
+	const char *id;
+	const char *oci_version;
+	const char *bundle;
+	const char *rootfs;
+	const char *created; /* RFC 3339 */
+	struct pairs annotations;
+	const char *profile_name;
+	struct bytes profile; /* from policy_save */
+	uid_t owner;
+	pid_t pid;           /* of the init; 0 until it is ready */
+	uint64_t start_time; /* of the init, to tell it from a later process with its pid */
+	struct cgroup cgroup;
+	const char *overlay_directory; /* NULL unless the overlay is a plain folder */
+
+	const struct plan *plan; /* NULL until container_plan */
+};
+
+#define CONTAINER_NONE ((struct container){ .dir_fd = -1 })
+void container_close(struct container *container);
+#define AUTO_CONTAINER __attribute__((cleanup(container_close)))
+
+/* A process that we put in a container. It is the caller's child. Starts as LAUNCHED_NONE. */
+struct launched {
+	pid_t pid;
+	int pid_fd;
+	int terminal_fd; /* the master side, or -1 */
+};
+
+#define LAUNCHED_NONE ((struct launched){ .pid_fd = -1, .terminal_fd = -1 })
+void launched_close(struct launched *process);
+#define AUTO_LAUNCHED __attribute__((cleanup(launched_close)))
+
+/* How a new process is tied to its caller. */
+struct launch_options {
+	int extra_fds; /* how many of the caller's descriptors after 0, 1 and 2 it gets too */
+	/*
+	 * Called when the process is ready and has run nothing of the container's: the time to write a pid file or hand
+	 * over the terminal. If this fails, the launch is undone. May be NULL.
+	 */
+	int (*publish)(void *context, const struct launched *process, struct error *err);
+	void *context;
+};
+
+/* A bundle, read and planned, of which nothing exists yet. */
+struct request {
+	struct bytes config;
+	struct plan *plan;
+};
+
+/* `bundle` may be relative. */
+MUST_CHECK int container_read_bundle(struct arena *arena, const struct runtime *runtime, const char *id,
+                                     const char *bundle, struct request *out, struct error *err);
+
+struct create_options {
+	struct launch_options launch;
+	bool start; /* as `run` does */
+	bool no_pivot;
+	bool no_new_keyring;
+	int listen_fds; /* how many of launch.extra_fds come from socket activation */
+};
+
+/* The caller must have gone through executable_seal. */
+MUST_CHECK int container_create(struct arena *arena, const struct runtime *runtime, const struct request *request,
+                                const struct create_options *options, struct container *out, struct launched *init,
+                                struct error *err);
+
+/* -ENOENT, "container does not exist", if there is none. */
+MUST_CHECK int container_open(struct arena *arena, const struct runtime *runtime, const char *id, struct container *out,
+                              struct error *err);
+/* Sorted. One may be gone by the time it is opened. */
+MUST_CHECK int container_list(struct arena *arena, const struct runtime *runtime, struct strings *ids,
+                              struct error *err);
+/* Sets container->plan, from the config and profile as they were at create. */
+MUST_CHECK int container_plan(struct container *container, struct error *err);
+
+enum container_status container_status(const struct container *container);
+const char *container_status_name(enum container_status status);
+/* A pidfd for the init. -ESRCH, "container not running", once it has ended. */
+MUST_CHECK int container_open_init(const struct container *container, struct error *err);
+
+MUST_CHECK int container_start(struct container *container, struct error *err);
+
+struct exec_options {
+	struct launch_options launch;
+	const struct spec_process *process;
+	struct strings subgroups; /* exec --cgroup */
+	bool ignore_paused;
+};
+
+/* Returns once the command runs. The caller must have gone through executable_seal. */
+MUST_CHECK int container_exec(struct container *container, const struct exec_options *options, struct launched *out,
+                              struct error *err);
+
+/* Signals the init, or with `all`, every process; then it is no error that the container has stopped. */
+MUST_CHECK int container_kill(struct container *container, int signal, bool all, struct error *err);
+MUST_CHECK int container_pause(struct container *container, struct error *err);
+MUST_CHECK int container_resume(struct container *container, struct error *err);
+/* `rdt` may be NULL. */
+MUST_CHECK int container_update(struct container *container, const struct spec_resources *resources,
+                                const struct spec_intel_rdt *rdt, struct error *err);
+
+/* Without `force`, only a container that is stopped or was never started. */
+MUST_CHECK int container_delete(struct container *container, bool force, struct error *err);
+/* As container_delete. With `force`, also clears what a killed create left, and a missing container is no error. */
+MUST_CHECK int container_delete_id(const struct runtime *runtime, const char *id, bool force, struct error *err);

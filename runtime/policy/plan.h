@@ -1,0 +1,103 @@
+/*
+ * The plan: all that will be done for a container, decided by a pure function before any of it exists.
+ * The sandbox carries a plan out and decides nothing.
+ */
+#pragma once
+
+#include "policy/host.h"
+#include "spec/spec.h"
+
+struct profile;
+
+/* One filter: a call passes only if both lists let it. With neither, there is no filter. */
+struct seccomp_plan {
+	const struct spec_seccomp *bundle;
+	const char *allow_list; /* the name of a list in seccomp/ */
+	struct strings allow;   /* calls that the profile adds to that list */
+	struct strings deny;    /* and takes from it */
+	bool notify;            /* what the allow-list denies goes to a listener, which gives the answer */
+};
+
+enum overlay_backing {
+	OVERLAY_NONE,
+	OVERLAY_TMPFS,
+	OVERLAY_DISK,      /* a file system of `size` bytes in a nameless file in `directory` */
+	OVERLAY_DIRECTORY, /* a plain folder beneath `directory`, which nothing caps */
+};
+
+struct overlay_plan {
+	enum overlay_backing backing;
+	uint64_t size;
+	uint64_t inodes;
+	const char *directory;
+	bool user_xattr; /* it is mounted in a user namespace */
+};
+
+struct landlock_plan {
+	int abi;                 /* 0: no Landlock */
+	struct strings writable; /* paths in the container; all else beneath its root can only be read and run */
+};
+
+struct cgroup_plan {
+	const char *path; /* clean. Absolute: from each hierarchy's root. Relative: beside or beneath ours. */
+	bool required;    /* if not, a rootless caller who may not make cgroups goes without */
+	struct spec_resources resources; /* with the profile's limits; device rules start from deny-all */
+	struct strings defaulted;        /* limits that only the profile's defaults set: "pids", "memory", "cpus" */
+};
+
+/* A process, as the init or as an exec. */
+struct process_plan {
+	/*
+	 * With the profile applied. `capabilities` is never NULL, and its sets are ones that the kernel will take
+	 * together. Each name is in `env` once, and HOME is either not empty or absent.
+	 */
+	struct spec_process spec;
+	struct strings warnings; /* for the log */
+	struct strings dropped;  /* granted by the engine's defaults and taken away by the profile: "CAP_NET_RAW" */
+};
+
+struct plan {
+	const char *id;
+	const struct profile *profile;
+	/*
+	 * The config with the profile applied: mounts, devices (the default ones too), masks, root_readonly. Its
+	 * process, resources and seccomp are still as requested; what is carried out is in the plans below.
+	 */
+	struct spec spec;
+	struct process_plan *process; /* NULL if the config has none */
+	struct cgroup_plan cgroup;
+	struct seccomp_plan seccomp;
+	struct overlay_plan overlay;
+	struct landlock_plan landlock;
+
+	bool deny_egress;
+	bool bind_devices; /* no device node can be made here, so the host's are bound */
+	/*
+	 * What only the opened object can show is checked by the sandbox, which refuses with plan_refuse():
+	 * that a joined namespace is the host's, or that a bind's source is the host's root or one of `engine_sockets`.
+	 */
+	unsigned forbidden_host_namespaces; /* bit N is enum namespace_kind N */
+	bool forbid_host_root_bind;
+	struct strings engine_sockets;
+
+	struct strings warnings;   /* for the log */
+	struct strings unenforced; /* limits that this host cannot hold */
+};
+
+MUST_CHECK int plan_make(struct arena *arena, const char *id, const struct spec *spec, const struct profile *profile,
+                         const struct host *host, struct plan **out, struct error *err);
+
+/* An exec's process, which cannot exceed the container's profile. What it leaves out comes from the container's. */
+MUST_CHECK int plan_exec(struct arena *arena, const struct plan *plan, const struct spec_process *process,
+                         const struct host *host, struct process_plan **out, struct error *err);
+
+/* An update's resources, which cannot exceed the container's profile. Device rules cannot be changed. */
+MUST_CHECK int plan_update(struct arena *arena, const struct plan *plan, const struct spec_resources *request,
+                           struct spec_resources *out, struct error *err);
+
+/* "profile "NAME" forbids `what`", with the way for an operator to allow it. Returns -EPERM. */
+int plan_refuse(const struct plan *plan, const char *what, struct error *err);
+
+/* What `runberm explain` prints. */
+void plan_write_json(struct json_writer *writer, const struct plan *plan);
+void plan_write_text(struct text *text, const struct plan *plan);

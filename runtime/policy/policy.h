@@ -1,0 +1,23 @@
+/* Chooses a container's profile from the operator's config and flags and the request's annotations. */
+#pragma once
+
+#include "policy/host.h"
+#include "spec/pairs.h"
+
+struct profile;
+
+/* The operator's flags, which are trusted. */
+struct policy_flags {
+	const char *config;  /* --config FILE */
+	const char *profile; /* --profile NAME|FILE */
+};
+
+/* Reads the operator's files. Annotations can only tighten, or choose what the operator made requestable. */
+MUST_CHECK int policy_select(struct arena *arena, const struct policy_flags *flags, struct pairs annotations,
+                             const struct host *host, const struct profile **out, struct error *err);
+
+/* The whole profile as one JSON document that depends on no file or shipped profile, to keep with the state. */
+struct bytes policy_save(struct arena *arena, const struct profile *profile);
+MUST_CHECK int policy_restore(struct arena *arena, struct bytes saved, const struct profile **out, struct error *err);
+
+const char *policy_name(const struct profile *profile);

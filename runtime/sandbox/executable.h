@@ -1,0 +1,10 @@
+/* Keeps our own executable out of every container's reach (CVE-2019-5736). */
+#pragma once
+
+#include "base/error.h"
+
+/*
+ * Returns 0 only if /proc/self/exe gives a container no way to change the file. Otherwise it runs this program again,
+ * with `argv`, from a handle that is safe. So call it early, before anything that must not happen twice.
+ */
+MUST_CHECK int executable_seal(char **argv, struct error *err);

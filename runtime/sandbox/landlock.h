@@ -1,0 +1,10 @@
+/* Landlock, the second wall: should a path or descriptor lead outside the container's root, it opens nothing. */
+#pragma once
+
+#include "policy/plan.h"
+
+/*
+ * Confines the caller, whose root is the container's and who has no_new_privs or CAP_SYS_ADMIN. The files behind the
+ * descriptors below `passed_fds` can still be opened again, as /dev/stdout does, with the access that they have.
+ */
+MUST_CHECK int landlock_apply(const struct landlock_plan *plan, int passed_fds, struct error *err);

@@ -1,0 +1,1 @@
+runberm_module(spec runberm_base ext::cap)

@@ -1,0 +1,56 @@
+/* One entry of a config's "mounts", with its options sorted by what they mean to the kernel. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/error.h"
+
+struct id_map {
+	uint32_t container_id;
+	uint32_t host_id;
+	uint32_t size;
+};
+
+struct id_maps {
+	struct id_map *items;
+	size_t count;
+};
+
+/* MOUNT_ATTR_* bits as mount_setattr takes them: an atime mode is chosen by having MOUNT_ATTR__ATIME in `clear`. */
+struct mount_attributes {
+	uint64_t set;
+	uint64_t clear;
+};
+
+enum mount_idmap {
+	MOUNT_IDMAP_NONE,
+	MOUNT_IDMAP_TOP,
+	MOUNT_IDMAP_RECURSIVE,
+};
+
+struct spec_mount {
+	const char *destination; /* clean and absolute */
+	const char *type;        /* NULL for a bind */
+	const char *source;      /* absolute for a bind */
+	bool bind;
+	bool recursive; /* rbind */
+	bool remount;   /* changes the mount that is already at the destination */
+	bool copy_up;   /* tmpcopyup */
+
+	struct mount_attributes attributes;           /* ro, nosuid, noatime, ... */
+	struct mount_attributes recursive_attributes; /* rro, rnosuid, rnoatime, ... */
+	LIST(unsigned long) propagation;              /* MS_SHARED and so on, perhaps with MS_REC, in the order given */
+	struct strings data;                          /* for the file system, one "key" or "key=value" each */
+
+	enum mount_idmap idmap;
+	struct id_maps uid_maps; /* both empty: the mapping of the container's user namespace */
+	struct id_maps gid_maps;
+};
+
+struct spec_mounts {
+	struct spec_mount *items;
+	size_t count;
+};
+
+/* Sorts `options` into `mount`. An option that we do not know is data for the file system. */
+MUST_CHECK int spec_mount_apply_options(struct arena *arena, struct strings options, struct spec_mount *mount,
+                                        struct error *err);
