@@ -1,0 +1,170 @@
+# What every integration test shares. A test file starts with `load ../lib/helpers`, and gets the setup and
+# teardown below; one that defines its own calls setup_test and teardown_test from them.
+#
+# Each test starts in a fresh bundle, whose config is runberm's default without a terminal, running `true`.
+#
+#   $RUNBERM     the executable under test
+#   $WORK        the test's folder, which any user may enter
+#   $BUNDLE      $WORK/bundle, with the busybox image in $ROOTFS
+#   $STATE_ROOT  the test's --root
+#
+# Run a file with tests/run, or by hand with `tests/lib/enclose bats FILE`.
+# shellcheck shell=bash
+
+bats_require_minimum_version 1.5.0
+
+TEST_LIB=$(dirname "$(readlink -f "${BASH_SOURCE[0]}")")
+PROJECT=${TEST_LIB%/tests/lib}
+: "${RUNBERM:=$PROJECT/build/runberm}"
+: "${RUNBERM_TEST_CACHE:=${XDG_CACHE_HOME:-$HOME/.cache}/runberm-tests}"
+
+# shellcheck source=tests/lib/assertions.bash
+source "$TEST_LIB/assertions.bash"
+# shellcheck source=tests/lib/leftovers.bash
+source "$TEST_LIB/leftovers.bash"
+# shellcheck source=tests/lib/engines.bash
+source "$TEST_LIB/engines.bash"
+
+setup() {
+	setup_test
+}
+
+teardown() {
+	teardown_test
+}
+
+setup_test() {
+	[[ -n ${ENCLOSURE-} ]] || skip "${ENCLOSURE_UNAVAILABLE:-needs tests/lib/enclose}"
+
+	WORK=$(mktemp -d "$ENCLOSURE/test.XXXXXX")
+	chmod 755 "$WORK"
+	STATE_ROOT=/run/${WORK##*/}
+	BUNDLE=$WORK/bundle
+	export ROOTFS=$BUNDLE/rootfs
+	note_baseline
+	make_bundle "$BUNDLE"
+	cd "$BUNDLE" || return
+}
+
+teardown_test() {
+	[[ -n ${WORK-} ]] || return 0
+	cd / || return
+	teardown_engines
+
+	local id
+	for id in $(runberm list --quiet 2>/dev/null); do
+		timeout 10 "$RUNBERM" --root "$STATE_ROOT" delete --force "$id" || true
+	done
+	remove_leftovers
+	rm -rf --one-file-system "$WORK" "$STATE_ROOT" /etc/runberm/*
+}
+
+# runberm ARGS...: the runtime, with the test's state root.
+runberm() {
+	"$RUNBERM" --root "$STATE_ROOT" "$@"
+}
+
+# image_tarball busybox|debian: prints the image's path, if require_image has let the test through.
+image_tarball() {
+	echo "$RUNBERM_TEST_CACHE/$1.tar"
+}
+
+require_image() {
+	[[ -e $(image_tarball "$1") ]] || skip "needs the $1 image; tests/lib/images $1 builds it"
+}
+
+# make_bundle FOLDER [IMAGE]
+make_bundle() {
+	local folder=$1 image=${2:-busybox}
+	require_image "$image"
+	rm -rf "$folder/rootfs" "$folder/config.json"
+	mkdir -p "$folder/rootfs"
+	tar -C "$folder/rootfs" -xf "$(image_tarball "$image")"
+	runberm spec --bundle "$folder"
+	BUNDLE=$folder edit_config '.process.terminal = false | .process.args = ["true"]'
+}
+
+# edit_config [JQ-OPTIONS] FILTER: rewrites $BUNDLE/config.json. jq rounds integers above 2^53; use sed for those.
+edit_config() {
+	jq "$@" <"$BUNDLE/config.json" >"$BUNDLE/config.json.new" &&
+		mv "$BUNDLE/config.json.new" "$BUNDLE/config.json"
+}
+
+# set_command ARGS...: what the container runs.
+set_command() {
+	# The colon keeps jq from reading an argument such as -c as its own option.
+	edit_config '.process.args = ($ARGS.positional | map(.[1:]))' --args "${@/#/:}"
+}
+
+# set_script TEXT: has the container run TEXT with `sh -e`.
+set_script() {
+	set_command sh -ec "$1"
+}
+
+# operator_config JSON: the enclosure's /etc/runberm/config.json, until the test ends.
+operator_config() {
+	echo "$1" >/etc/runberm/config.json
+}
+
+use_profile() {
+	operator_config "{\"version\": 1, \"profile\": \"$1\"}"
+}
+
+# detached COMMAND...: for `create` and `run --detach`, whose container inherits the streams: bats waits for
+# whoever holds its own. The output goes to $WORK/output, and is shown if the command fails.
+detached() {
+	local status=0
+	"$@" </dev/null >>"$WORK/output" 2>&1 3>&- 4>&- || status=$?
+	((status == 0)) || cat "$WORK/output" >&2
+	return "$status"
+}
+
+# container_field ID JQ-PATH: prints a field of the container's state, such as .pid.
+container_field() {
+	runberm state "$1" | jq -r "$2"
+}
+
+has_status() {
+	[[ $(container_field "$1" .status) == "$2" ]]
+}
+
+# wait_for_status ID created|running|paused|stopped
+wait_for_status() {
+	wait_until has_status "$1" "$2"
+}
+
+require_command() {
+	local name
+	for name; do
+		type -P "$name" >/dev/null || skip "needs $name"
+	done
+}
+
+# require_kernel MAJOR.MINOR
+require_kernel() {
+	printf '%s\n' "$1" "$(uname -r)" | sort --check=quiet --version-sort || skip "needs Linux $1"
+}
+
+cgroup_is_v2() {
+	[[ -e /sys/fs/cgroup/cgroup.controllers ]]
+}
+
+require_controller() {
+	local name
+	for name; do
+		if cgroup_is_v2; then
+			grep -qw "$name" /sys/fs/cgroup/cgroup.controllers
+		else
+			[[ -d /sys/fs/cgroup/$name ]]
+		fi || skip "needs the $name cgroup controller"
+	done
+}
+
+# cgroup_of PID CONTROLLER: prints the folder of the process's cgroup.
+cgroup_of() {
+	if cgroup_is_v2; then
+		sed -n 's|^0::|/sys/fs/cgroup|p' "/proc/$1/cgroup"
+	else
+		sed -En "s|^[0-9]+:([^:]*,)?$2(,[^:]*)?:|/sys/fs/cgroup/$2|p" "/proc/$1/cgroup"
+	fi
+}
