@@ -1,0 +1,2 @@
+add_executable(interleave interleave.c)
+target_link_libraries(interleave runberm_base)
