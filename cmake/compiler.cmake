@@ -24,6 +24,8 @@ add_compile_options(
   -ffunction-sections -fdata-sections -ffile-prefix-map=${PROJECT_SOURCE_DIR}/=)
 add_link_options(LINKER:-z,relro,-z,now,-z,noexecstack,--as-needed,--gc-sections)
 
+# clang only warns about another architecture's flag.
+set(CMAKE_REQUIRED_FLAGS -Werror)
 foreach(flag -fcf-protection=full -mbranch-protection=standard)
   string(MAKE_C_IDENTIFIER "HAVE${flag}" have_flag)
   check_c_compiler_flag(${flag} ${have_flag})
@@ -31,6 +33,7 @@ foreach(flag -fcf-protection=full -mbranch-protection=standard)
     add_compile_options(${flag})
   endif()
 endforeach()
+unset(CMAKE_REQUIRED_FLAGS)
 
 if(RUNBERM_WERROR)
   add_compile_options(-Werror)
