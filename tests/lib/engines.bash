@@ -32,7 +32,7 @@ setup_podman() {
 		runroot = "/run/containers/storage"
 	END
 	expect_leftover "^mount ($PODMAN_HOME/storage/overlay|/run/netns)\$"
-	expect_leftover '^cgroup .*/libpod_parent(/conmon)?$'
+	expect_leftover '^cgroup .*/libpod_parent(/conmon|/[0-9a-f]{64})?$'
 
 	local image
 	for image in "${@:-busybox}"; do
