@@ -9,6 +9,7 @@
 #   $STATE_ROOT  the test's --root
 #
 # Run a file with tests/run, or by hand with `tests/lib/enclose bats FILE`.
+# Give `wait` the pids to wait for: without any it also waits for the timer that bats keeps for each test.
 # shellcheck shell=bash
 
 bats_require_minimum_version 1.5.0
