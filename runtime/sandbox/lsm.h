@@ -20,3 +20,7 @@ MUST_CHECK int lsm_label_keyrings(const struct lsm_labels *labels, int proc_fd, 
 
 /* Gives the root of a file system that takes no context= option, such as mqueue, the mount label. */
 MUST_CHECK int lsm_label_mount(const struct lsm_labels *labels, int mount_fd, struct error *err);
+
+/* Whether the host enforces it. These load no library. */
+bool lsm_has_apparmor(void);
+bool lsm_has_selinux(void);

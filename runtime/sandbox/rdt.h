@@ -5,6 +5,11 @@
 
 #include "spec/spec.h"
 
+/*
+ * Changes nothing, and fails if resctrl is missing or has a group that rdt_destroy would take for this container's.
+ * Call it before the container is recorded, so that undoing a failed create removes nothing of anyone else's.
+ */
+MUST_CHECK int rdt_check(const struct spec_intel_rdt *rdt, const char *id, struct error *err);
 MUST_CHECK int rdt_create(const struct spec_intel_rdt *rdt, const char *id, struct error *err);
 MUST_CHECK int rdt_add_process(const struct spec_intel_rdt *rdt, const char *id, pid_t pid, struct error *err);
 /* Writes the schemata of `rdt` to a group that exists. */
