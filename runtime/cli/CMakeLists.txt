@@ -1,0 +1,35 @@
+runberm_module(cli runberm_lifecycle)
+set_source_files_properties(version.c PROPERTIES COMPILE_DEFINITIONS RUNBERM_VERSION="${PROJECT_VERSION}")
+
+# The commit that --version names. It is looked up again whenever HEAD moves.
+set(RUNBERM_COMMIT unknown CACHE STRING "The commit that --version names when the source is not a git checkout")
+set(commit_file ${CMAKE_CURRENT_BINARY_DIR}/commit.txt)
+find_package(Git QUIET)
+if(GIT_FOUND AND EXISTS ${PROJECT_SOURCE_DIR}/.git)
+  execute_process(COMMAND ${GIT_EXECUTABLE} rev-parse --absolute-git-dir WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}
+    OUTPUT_VARIABLE git_dir OUTPUT_STRIP_TRAILING_WHITESPACE ERROR_QUIET)
+endif()
+if(git_dir AND EXISTS ${git_dir}/logs/HEAD)
+  add_custom_command(OUTPUT ${commit_file} COMMAND ${GIT_EXECUTABLE} rev-parse HEAD > ${commit_file}
+    WORKING_DIRECTORY ${PROJECT_SOURCE_DIR} DEPENDS ${git_dir}/logs/HEAD VERBATIM)
+else()
+  file(GENERATE OUTPUT ${commit_file} CONTENT ${RUNBERM_COMMIT})
+endif()
+runberm_embed(runberm_cli version_commit ${commit_file})
+
+add_executable(runberm EXCLUDE_FROM_ALL main.c)
+target_link_libraries(runberm runberm_cli)
+set_target_properties(runberm PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+set(share ${CMAKE_INSTALL_DATADIR})
+install(TARGETS runberm)
+install(FILES completion/runberm.bash DESTINATION ${share}/bash-completion/completions RENAME runberm)
+install(FILES completion/runberm.zsh DESTINATION ${share}/zsh/site-functions RENAME _runberm)
+install(FILES completion/runberm.fish DESTINATION ${share}/fish/vendor_completions.d)
+install(FILES ${PROJECT_SOURCE_DIR}/man/runberm.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
+install(FILES ${PROJECT_SOURCE_DIR}/man/runberm-profile.5 DESTINATION ${CMAKE_INSTALL_MANDIR}/man5)
+install(FILES ${PROJECT_SOURCE_DIR}/README.md ${PROJECT_SOURCE_DIR}/LICENSE TYPE DOC OPTIONAL)
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/docs TYPE DOC OPTIONAL)
+# Copies to read and to start from: the executable has its own compiled in.
+install(DIRECTORY ${PROJECT_SOURCE_DIR}/profiles ${PROJECT_SOURCE_DIR}/seccomp DESTINATION ${share}/runberm OPTIONAL
+  PATTERN CMakeLists.txt EXCLUDE)

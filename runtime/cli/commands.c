@@ -1,0 +1,53 @@
+/* The global flags and the list of commands. */
+#include "cli/command.h"
+
+extern const struct command command_complete, command_create, command_delete, command_events, command_exec,
+	command_explain, command_features, command_help, command_kill, command_list, command_pause, command_ps,
+	command_resume, command_run, command_spec, command_start, command_state, command_update;
+
+static const struct command *const commands[] = {
+	&command_create,   /* create.c */
+	&command_start,    /* control.c */
+	&command_run,      /* create.c */
+	&command_exec,     /* exec.c */
+	&command_kill,     /* kill.c */
+	&command_delete,   /* control.c */
+	&command_state,    /* state.c */
+	&command_list,     /* state.c */
+	&command_ps,       /* ps.c */
+	&command_pause,    /* control.c */
+	&command_resume,   /* control.c */
+	&command_update,   /* update.c */
+	&command_events,   /* events.c */
+	&command_explain,  /* explain.c */
+	&command_spec,     /* spec.c */
+	&command_features, /* version.c */
+	&command_help,     /* help.c */
+	&command_complete, /* complete.c */
+	NULL,
+};
+
+static const struct flag flags[] = {
+	{ "profile", 0, "NAME|FILE", "the profile that contains new containers", COMPLETE_FILE },
+	{ "config", 0, "FILE", "the operator's config, in place of /etc/runberm/config.json", COMPLETE_FILE },
+	{ "root", 0, "DIR", "where state is kept (default: /run/runberm, or under XDG_RUNTIME_DIR)", COMPLETE_FILE },
+	{ "log", 0, "FILE", "append the log to FILE; errors go to standard error too", COMPLETE_FILE },
+	{ "log-format", 0, "text|json", "the log's format (default: text)", COMPLETE_NOTHING },
+	{ "debug", 0, NULL, "log each step", COMPLETE_NOTHING },
+	{ "rootless", 0, "MODE", "go without cgroups that are out of reach: true, false or auto", COMPLETE_NOTHING },
+	{ "systemd-cgroup", 0, NULL, "accepted from engines; no container can be created with it", COMPLETE_NOTHING },
+	{ "version", 'v', NULL, "show the version", COMPLETE_NOTHING },
+	{ 0 },
+};
+
+const struct command command_runberm = {
+	.name = "runberm",
+	.summary = "Open Container Initiative runtime for untrusted code",
+	.description =
+		"runberm runs a bundle, a folder with a config.json and a root file system, under a profile that\n"
+		"limits what the container may do. Engines call it as they call runc. By hand:\n"
+		"\n"
+		"    runberm spec && runberm explain && runberm run demo",
+	.flags = { flags },
+	.subcommands = commands,
+};

@@ -1,0 +1,99 @@
+/* `create` and `run`: a new container from a bundle. */
+#include "cli/launch.h"
+
+static int create(const struct invocation *call, struct launch *launch, bool start, struct container *container,
+                  struct launched *init, struct error *err)
+{
+	const struct arguments *arguments = call->arguments;
+	if (arguments_switch(call->global, "systemd-cgroup"))
+		return error_set(
+			err, ENOTSUP,
+			"--systemd-cgroup: the systemd cgroup driver is not supported; use the cgroupfs driver, "
+			"as with `podman --cgroup-manager cgroupfs`");
+
+	const char *bundle = arguments_value(arguments, "bundle");
+	struct request request;
+	TRY(container_read_bundle(call->arena, &call->runtime, arguments->operands.items[0], bundle ? bundle : ".",
+	                          &request, err));
+	launch->is_init = true;
+	launch->bundle = request.plan->spec.bundle;
+	launch->terminal = request.plan->process && request.plan->process->spec.terminal;
+
+	struct create_options options = {
+		.start = start,
+		.no_pivot = arguments_switch(arguments, "no-pivot"),
+		.no_new_keyring = arguments_switch(arguments, "no-new-keyring"),
+		.listen_fds = call->inherited.listening,
+	};
+	TRY(launch_prepare(call, launch, &options.launch, err));
+	int result = container_create(call->arena, &call->runtime, &request, &options, container, init, err);
+	return result < 0 ? launch_abandon(launch, result) : 0;
+}
+
+static int run_create(const struct invocation *call, struct error *err)
+{
+	struct launch launch = { .detach = true };
+	AUTO_CONTAINER struct container container = CONTAINER_NONE;
+	AUTO_LAUNCHED struct launched init = LAUNCHED_NONE;
+	return create(call, &launch, false, &container, &init, err);
+}
+
+static int run_run(const struct invocation *call, struct error *err)
+{
+	struct launch launch = {
+		.detach = arguments_switch(call->arguments, "detach"),
+		.adopt_orphans = !arguments_switch(call->arguments, "no-subreaper"),
+	};
+	AUTO_CONTAINER struct container container = CONTAINER_NONE;
+	AUTO_LAUNCHED struct launched init = LAUNCHED_NONE;
+	TRY(create(call, &launch, true, &container, &init, err));
+	int status = launch_wait(&launch, &init, err);
+
+	/* The caller is owed the command's status, whatever becomes of the clean-up. */
+	struct error delete_err;
+	if (!launch.detach && !arguments_switch(call->arguments, "keep") &&
+	    container_delete(&container, true, &delete_err) < 0)
+		log_warning(call->runtime.log, "delete container %s: %s", container.id, delete_err.message);
+	return status;
+}
+
+static const struct flag create_flags[] = {
+	{ "bundle", 'b', "DIR", "the bundle (default: the current folder)", COMPLETE_FILE },
+	{ "no-pivot", 0, NULL, "enter the root without pivot_root, which a ramdisk refuses", COMPLETE_NOTHING },
+	{ "no-new-keyring", 0, NULL, "keep the caller's session keyring", COMPLETE_NOTHING },
+	{ 0 },
+};
+
+static const struct flag run_flags[] = {
+	{ "detach", 'd', NULL, "return once the command runs", COMPLETE_NOTHING },
+	{ "keep", 0, NULL, "do not delete the container when it ends", COMPLETE_NOTHING },
+	{ "no-subreaper", 0, NULL, "leave orphaned processes to the caller's reaper", COMPLETE_NOTHING },
+	{ 0 },
+};
+
+const struct command command_create = {
+	.name = "create",
+	.summary = "set up a container, ready to start",
+	.operands = "ID",
+	.description = "ID is your name for the container. Its command waits for `runberm start ID`.",
+	.flags = { create_flags, launch_flags },
+	.min_operands = 1,
+	.max_operands = 1,
+	.launches = true,
+	.socket_activated = true,
+	.run = run_create,
+};
+
+const struct command command_run = {
+	.name = "run",
+	.summary = "create and start a container, and wait for it",
+	.operands = "ID",
+	.description = "ID is your name for the container. Signals are forwarded to its command. When that ends, the\n"
+		       "container is deleted and runberm exits with the command's status, or 128+N for signal N.",
+	.flags = { create_flags, run_flags, launch_flags },
+	.min_operands = 1,
+	.max_operands = 1,
+	.launches = true,
+	.socket_activated = true,
+	.run = run_run,
+};

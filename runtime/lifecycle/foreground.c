@@ -1,0 +1,161 @@
+#include "lifecycle/foreground.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/signalfd.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "lifecycle/terminal.h"
+
+#define SIGNALED_STATUS_BASE 128
+
+enum {
+	WATCH_PROCESS,
+	WATCH_SIGNALS,
+	WATCH_TERMINAL,
+	WATCH_COUNT = WATCH_TERMINAL + TERMINAL_WATCH_COUNT,
+};
+
+struct waiter {
+	const struct foreground *foreground;
+	const struct launched *process;
+	int signal_fd;
+	struct terminal_relay relay;
+	bool ended;
+	struct process_end end;
+};
+
+int foreground_begin(const struct log *log, bool adopt_orphans, struct foreground *out, struct error *err)
+{
+	sigset_t all;
+	sigfillset(&all);
+	/* While SIGCHLD is ignored, the kernel throws a child's status away. */
+	if (sigprocmask(SIG_BLOCK, &all, NULL) < 0 || signal(SIGCHLD, SIG_DFL) == SIG_ERR)
+		return error_from_errno(err, "block signals");
+	if (adopt_orphans && prctl(PR_SET_CHILD_SUBREAPER, 1UL, 0UL, 0UL, 0UL) < 0)
+		return error_from_errno(err, "become the reaper of the container's orphans");
+	*out = (struct foreground){ log, adopt_orphans };
+	return 0;
+}
+
+static int send_signal(const struct launched *process, int number)
+{
+	return (int)syscall(SYS_pidfd_send_signal, process->pid_fd, number, NULL, 0);
+}
+
+static void note_end(struct waiter *waiter, const siginfo_t *info)
+{
+	waiter->ended = true;
+	waiter->end = (struct process_end){ info->si_code != CLD_EXITED, info->si_status };
+	terminal_relay_finish(&waiter->relay);
+}
+
+/* By pid, which stays the process's own until this very call. */
+static int reap_process(struct waiter *waiter)
+{
+	siginfo_t info;
+	if (TEMP_FAILURE_RETRY(waitid(P_PID, (id_t)waiter->process->pid, &info, WEXITED | __WALL)) < 0)
+		return -1;
+	note_end(waiter, &info);
+	return 0;
+}
+
+static void reap_orphans(struct waiter *waiter)
+{
+	for (;;) {
+		siginfo_t info = { 0 };
+		if (waitid(P_ALL, 0, &info, WEXITED | WNOHANG) < 0 || info.si_pid == 0)
+			return;
+		if (!waiter->ended && info.si_pid == waiter->process->pid)
+			note_end(waiter, &info);
+	}
+}
+
+static void handle_signal(struct waiter *waiter, const struct signalfd_siginfo *info)
+{
+	int number = (int)info->ssi_signo;
+	const struct log *log = waiter->foreground->log;
+	if (number == SIGCHLD) {
+		if (waiter->foreground->adopt_orphans)
+			reap_orphans(waiter);
+	} else if (number == SIGWINCH && waiter->relay.master_fd >= 0) {
+		terminal_relay_resize(&waiter->relay);
+	} else if ((pid_t)info->ssi_pid == getpid()) {
+		/* SIGPIPE or SIGXFSZ, from a write of our own. */
+	} else if (waiter->ended) {
+		/* Only output is left, and its reader may never take it. */
+		if (number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT)
+			terminal_relay_close(&waiter->relay);
+	} else {
+		log_debug(log, "forwarding signal %d to process %d", number, waiter->process->pid);
+		if (send_signal(waiter->process, number) < 0 && errno != ESRCH)
+			log_warning(log, "forward signal %d: %s", number, strerror(errno));
+	}
+}
+
+static int handle_signals(struct waiter *waiter, struct error *err)
+{
+	struct signalfd_siginfo infos[8];
+	ssize_t size = read(waiter->signal_fd, infos, sizeof(infos));
+	if (size < 0)
+		return errno == EAGAIN ? 0 : error_from_errno(err, "read signals");
+	for (size_t i = 0; i < (size_t)size / sizeof(*infos); i++)
+		handle_signal(waiter, &infos[i]);
+	return 0;
+}
+
+static int wait_once(struct waiter *waiter, struct error *err)
+{
+	struct pollfd watches[WATCH_COUNT] = {
+		[WATCH_PROCESS] = { .fd = waiter->ended ? -1 : waiter->process->pid_fd, .events = POLLIN },
+		[WATCH_SIGNALS] = { .fd = waiter->signal_fd, .events = POLLIN },
+	};
+	terminal_relay_watch(&waiter->relay, watches + WATCH_TERMINAL);
+	if (TEMP_FAILURE_RETRY(poll(watches, WATCH_COUNT, -1)) < 0)
+		return error_from_errno(err, "wait for process %d", waiter->process->pid);
+
+	struct error relay_err;
+	if (terminal_relay_move(&waiter->relay, watches + WATCH_TERMINAL, &relay_err) < 0 && relay_err.code != EPIPE)
+		log_warning(waiter->foreground->log, "%s", relay_err.message);
+	if (watches[WATCH_SIGNALS].revents)
+		TRY(handle_signals(waiter, err));
+	if (watches[WATCH_PROCESS].revents && !waiter->ended && reap_process(waiter) < 0)
+		return error_from_errno(err, "collect the status of process %d", waiter->process->pid);
+	return 0;
+}
+
+static int wait_for_end(struct waiter *waiter, int *terminal_fd, struct error *err)
+{
+	sigset_t all;
+	sigfillset(&all);
+	AUTO_CLOSE int signal_fd = signalfd(-1, &all, SFD_NONBLOCK | SFD_CLOEXEC);
+	if (signal_fd < 0)
+		return error_from_errno(err, "watch for signals");
+	waiter->signal_fd = signal_fd;
+	if (*terminal_fd >= 0)
+		TRY(terminal_relay_open(&waiter->relay, fd_take(terminal_fd), err));
+	while (!waiter->ended || waiter->relay.master_fd >= 0)
+		TRY(wait_once(waiter, err));
+	return 0;
+}
+
+int foreground_wait(const struct foreground *foreground, struct launched *process, struct process_end *out,
+                    struct error *err)
+{
+	struct waiter waiter = { .foreground = foreground, .process = process, .relay = TERMINAL_RELAY_NONE };
+	int result = wait_for_end(&waiter, &process->terminal_fd, err);
+	terminal_relay_close(&waiter.relay);
+	if (result == 0)
+		*out = waiter.end;
+	else if (!waiter.ended && send_signal(process, SIGKILL) == 0)
+		reap_process(&waiter);
+	return result;
+}
+
+int foreground_exit_status(struct process_end end)
+{
+	return end.signaled ? SIGNALED_STATUS_BASE + end.value : end.value;
+}

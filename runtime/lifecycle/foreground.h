@@ -1,0 +1,32 @@
+/* Stays with a launched process until it ends: forwards signals, relays its terminal, and collects its status. */
+#pragma once
+
+#include "lifecycle/container.h"
+
+/* Owns nothing. */
+struct foreground {
+	const struct log *log;
+	bool adopt_orphans;
+};
+
+struct process_end {
+	bool signaled;
+	int value; /* the signal, or the exit code */
+};
+
+/*
+ * Call it before the launch. It blocks every signal, so that one which comes early waits to be forwarded. They stay
+ * blocked for good: none can cut short the clean-up that follows, but each child must unblock them for itself.
+ * With `adopt_orphans` we become a subreaper, and foreground_wait reaps every child of ours that ends.
+ */
+MUST_CHECK int foreground_begin(const struct log *log, bool adopt_orphans, struct foreground *out, struct error *err);
+
+/*
+ * Returns once the process is reaped and what it wrote to its terminal is delivered; on failure it has been killed.
+ * Takes over process->terminal_fd, which should have been through terminal_prepare.
+ */
+MUST_CHECK int foreground_wait(const struct foreground *foreground, struct launched *process, struct process_end *out,
+                               struct error *err);
+
+/* As a shell reports it: 128+N for signal N. */
+int foreground_exit_status(struct process_end end);
