@@ -16,6 +16,7 @@ struct seccomp_plan {
 	struct strings allow;   /* calls that the profile adds to that list */
 	struct strings deny;    /* and takes from it */
 	bool notify;            /* what the allow-list denies goes to a listener, which gives the answer */
+	bool notify_writes;     /* so does each allowed open for writing, which the listener lets continue */
 };
 
 enum overlay_backing {

@@ -1,0 +1,28 @@
+/*
+ * What a notification means, for the owner of a SECCOMP_LISTENER_SUPERVISOR. Needs no libseccomp, and reads nothing
+ * from the task's memory.
+ */
+#pragma once
+
+#include <linux/seccomp.h>
+
+#include "policy/plan.h"
+
+enum seccomp_class {
+	SECCOMP_CLASS_PROBE,  /* denied, but ordinary libraries try it and go on without */
+	SECCOMP_CLASS_ESCAPE, /* denied, and a step on the way out of a sandbox */
+	SECCOMP_CLASS_WRITE,  /* an allowed open for writing: answer with SECCOMP_USER_NOTIF_FLAG_CONTINUE */
+};
+
+struct seccomp_notice {
+	const char *name; /* the call's, as a profile would allow it; "unknown" if it has none */
+	enum seccomp_class class;
+	const char *attempt; /* for an escape, in a few words: "mount", "new namespace". Otherwise NULL. */
+	int error;           /* the positive errno to answer; 0 for a write, and only for a write */
+};
+
+/* `plan` is the one that the filter was prepared from. */
+struct seccomp_notice seccomp_notice_of(const struct seccomp_plan *plan, const struct seccomp_data *call);
+
+/* NULL if the number has no name. `arch` is an AUDIT_ARCH. */
+const char *seccomp_call_name(uint32_t arch, uint32_t number);
