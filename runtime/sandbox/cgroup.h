@@ -18,6 +18,11 @@ struct cgroup_hierarchy {
 
 struct cgroup {
 	LIST(struct cgroup_hierarchy) hierarchies;
+	/*
+	 * Tells this container from another that was given the same path: only its own cgroup is signalled or removed.
+	 * Keep it with the state. NULL turns the check off.
+	 */
+	const char *owner;
 };
 
 /* Works out where the cgroup goes. Changes nothing, and fails if what is there has processes or is frozen. */
@@ -45,7 +50,7 @@ MUST_CHECK int cgroup_entry_open(struct arena *arena, const struct cgroup *cgrou
 MUST_CHECK int cgroup_enter(const struct cgroup_entry *entry, struct error *err);
 void cgroup_entry_close(struct cgroup_entry *entry);
 
-/* Changes the limits that `resources` sets, and leaves the others. */
+/* Changes the limits that `resources` sets, and leaves the others. Device rules never change. */
 MUST_CHECK int cgroup_update(const struct cgroup *cgroup, const struct spec_resources *resources, struct error *err);
 
 /* Returns once every process has stopped, or goes on. */

@@ -126,11 +126,12 @@ MUST_CHECK int cgroup_read_usage(const struct cgroup *cgroup, struct cgroup_usag
 struct cgroup_oom_watch {
 	int fd;
 	int counter_fd; /* the rest is private */
+	int populated_fd;
 	bool unified;
 	uint64_t seen;
 };
 
-/* ENOTSUP if the container has no memory controller. */
+/* Open it once the cgroup has a process. ENOTSUP if the container has no memory controller. */
 MUST_CHECK int cgroup_oom_watch_open(const struct cgroup *cgroup, struct cgroup_oom_watch *out, struct error *err);
 
 enum cgroup_oom_event {
