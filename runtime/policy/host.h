@@ -18,3 +18,9 @@ struct host {
 
 /* On the start path: a handful of system calls. */
 MUST_CHECK int host_probe(struct optional_bool rootless, struct host *out, struct error *err);
+
+/* Rootless podman runs us as uid 0 in a user namespace, which is no more root than its user is. */
+static inline bool host_is_unprivileged(const struct host *host)
+{
+	return host->uid != 0 || host->in_user_namespace;
+}

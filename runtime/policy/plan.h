@@ -44,6 +44,7 @@ struct cgroup_plan {
 	bool required;    /* if not, a rootless caller who may not make cgroups goes without */
 	struct spec_resources resources; /* with the profile's limits; device rules start from deny-all */
 	struct strings defaulted;        /* limits that only the profile's defaults set: "pids", "memory", "cpus" */
+	struct strings lowered; /* set by the engine's defaults and lowered to a ceiling: "pids from 2048 to 64" */
 };
 
 /* A process, as the init or as an exec. */
@@ -55,6 +56,8 @@ struct process_plan {
 	struct spec_process spec;
 	struct strings warnings; /* for the log */
 	struct strings dropped;  /* granted by the engine's defaults and taken away by the profile: "CAP_NET_RAW" */
+	struct strings
+		lowered; /* set by the engine's defaults and lowered to a ceiling: "open files from 1024 to 256" */
 };
 
 struct plan {

@@ -1,0 +1,221 @@
+/* A plan for a person to read: a label, and beside it one fact on each line. */
+#include <inttypes.h>
+#include <linux/mount.h>
+
+#include "policy/planner.h"
+
+#define LABEL_WIDTH 14
+#define LINE_WIDTH 100
+
+const char *plan_mount_type(const struct spec_mount *mount)
+{
+	if (mount->remount)
+		return "remount";
+	if (mount->bind)
+		return mount->recursive ? "rbind" : "bind";
+	return mount->type ? mount->type : "none";
+}
+
+struct strings plan_mount_options(struct arena *arena, const struct spec_mount *mount)
+{
+	static const struct {
+		uint64_t attribute;
+		const char *name;
+	} restrictions[] = { { MOUNT_ATTR_NOSUID, "nosuid" },
+		             { MOUNT_ATTR_NODEV, "nodev" },
+		             { MOUNT_ATTR_NOEXEC, "noexec" } };
+
+	struct strings options = { 0 };
+	uint64_t set = (mount->attributes.set & ~mount->recursive_attributes.clear) | mount->recursive_attributes.set;
+	*LIST_PUSH(arena, options) = plan_mount_is_readonly(mount) ? "ro" : "rw";
+	FOR_EACH_IN_TABLE(restriction, restrictions)
+		if (set & restriction->attribute)
+			*LIST_PUSH(arena, options) = restriction->name;
+	FOR_EACH(option, mount->data)
+		*LIST_PUSH(arena, options) = *option;
+	return options;
+}
+
+/* Much of what is shown was chosen by the image, so all of it is made safe for a terminal. */
+static void put_line(struct text *text, const char *label, const char *fact)
+{
+	text_printf(text, "%-*s%s\n", LABEL_WIDTH, label, text_printable(text->arena, fact));
+}
+
+#define PUT(text, label, ...) put_line(text, label, arena_printf((text)->arena, __VA_ARGS__))
+
+/* Filled into lines. An empty list shows nothing. */
+static void put_list(struct text *text, const char *label, struct strings items)
+{
+	struct text line = { .arena = text->arena };
+	FOR_EACH(item, items) {
+		if (line.size > 0 && LABEL_WIDTH + line.size + strlen(*item) + 2 > LINE_WIDTH) {
+			put_line(text, label, line.data);
+			label = "";
+			line.size = 0;
+		}
+		text_printf(&line, "%s%s%s", line.size > 0 ? " " : "", *item,
+		            item + 1 < items.items + items.count ? "," : "");
+	}
+	if (line.size > 0)
+		put_line(text, label, line.data);
+}
+
+static void put_process(struct text *text, const struct process_plan *process)
+{
+	const struct spec_process *spec = &process->spec;
+	put_line(text, "Command", text_join(text->arena, spec->args, " "));
+	PUT(text, "User", "%" PRIu32 ":%" PRIu32 ", %s", spec->uid, spec->gid,
+	    spec->no_new_privileges ? "with no_new_privs" : "who may gain privileges by setuid programs");
+	uint64_t reachable = spec->capabilities->bounding | spec->capabilities->permitted;
+	if (reachable == 0)
+		put_line(text, "Capabilities", "none");
+	put_list(text, "Capabilities", plan_capability_names(text->arena, reachable));
+	put_list(text, "Dropped", process->dropped);
+	if (spec->apparmor_profile)
+		put_line(text, "AppArmor", spec->apparmor_profile);
+	if (spec->selinux_label)
+		put_line(text, "SELinux", spec->selinux_label);
+}
+
+static void put_namespaces(struct text *text, const struct spec *spec)
+{
+	struct strings made = { 0 };
+	struct strings joined = { 0 };
+	struct strings shared = { 0 };
+	for (size_t kind = 0; kind < NAMESPACE_KINDS; kind++) {
+		const struct spec_namespace *namespace = &spec->namespaces[kind];
+		const char *name = namespace_info[kind].name;
+		if (!namespace->listed)
+			*LIST_PUSH(text->arena, shared) = name;
+		else if (!namespace->path)
+			*LIST_PUSH(text->arena, made) = name;
+		else
+			*LIST_PUSH(text->arena, joined) = arena_printf(text->arena, "%s at %s", name, namespace->path);
+	}
+	PUT(text, "Namespaces", "new: %s", made.count > 0 ? text_join(text->arena, made, ", ") : "none");
+	FOR_EACH(namespace, joined)
+		PUT(text, "", "joined: %s", *namespace);
+	if (shared.count > 0)
+		PUT(text, "", "the host's: %s", text_join(text->arena, shared, ", "));
+}
+
+static void put_walls(struct text *text, const struct plan *plan)
+{
+	const struct seccomp_plan *seccomp = &plan->seccomp;
+	if (seccomp->allow_list)
+		PUT(text, "Seccomp", "the \"%s\" allow-list%s", seccomp->allow_list,
+		    seccomp->bundle ? ", intersected with the bundle's filter" : "");
+	else
+		put_line(text, "Seccomp", seccomp->bundle ? "the bundle's filter" : "none");
+	put_list(text, "  plus", seccomp->allow);
+	put_list(text, "  minus", seccomp->deny);
+
+	if (plan->landlock.abi > 0)
+		PUT(text, "Landlock", "ABI %d; writes only beneath %s", plan->landlock.abi,
+		    text_join(text->arena, plan->landlock.writable, ", "));
+	else
+		put_line(text, "Landlock",
+		         plan->profile->landlock == PROFILE_LANDLOCK_OFF ? "off"
+		                                                         : "off: this kernel lacks ABI 2 (Linux 5.19)");
+	put_line(text, "Egress",
+	         plan->deny_egress ? "denied, but for loopback and replies to inbound connections"
+	                           : "left to the engine");
+}
+
+static void put_root(struct text *text, const struct plan *plan)
+{
+	const struct overlay_plan *overlay = &plan->overlay;
+	const char *size = number_format_size(text->arena, overlay->size);
+	put_line(text, "Root", plan->spec.root_path);
+	if (plan->spec.root_readonly)
+		put_line(text, "",
+		         overlay->backing == OVERLAY_NONE ? "read-only" : "read-only; the image is never written");
+	else if (overlay->backing == OVERLAY_NONE)
+		put_line(text, "", "writable; changes are kept");
+	else if (overlay->backing == OVERLAY_TMPFS)
+		PUT(text, "", "writes go to memory, at most %s in %" PRIu64 " files, and vanish", size,
+		    overlay->inodes);
+	else if (overlay->backing == OVERLAY_DISK)
+		PUT(text, "", "writes go to a disk of %s in %s, and vanish", size, overlay->directory);
+	else
+		PUT(text, "", "writes go to a folder in %s, with no cap, and vanish", overlay->directory);
+}
+
+static void put_files(struct text *text, const struct spec *spec)
+{
+	FOR_EACH(mount, spec->mounts)
+		PUT(text, mount == spec->mounts.items ? "Mounts" : "", "%-20s %s%s%s (%s)", mount->destination,
+		    plan_mount_type(mount), mount->bind && mount->source ? " of " : "",
+		    mount->bind && mount->source ? mount->source : "",
+		    text_join(text->arena, plan_mount_options(text->arena, mount), ","));
+	put_list(text, "Masked", spec->masked_paths);
+	put_list(text, "Read-only", spec->readonly_paths);
+	struct strings devices = { 0 };
+	FOR_EACH(device, spec->devices)
+		*LIST_PUSH(text->arena, devices) = device->path;
+	put_list(text, "Devices", devices);
+}
+
+static bool is_limit(struct optional_i64 limit)
+{
+	return limit.set && limit.value >= 0;
+}
+
+static void put_limits(struct text *text, const struct plan *plan)
+{
+	struct arena *arena = text->arena;
+	const struct spec_resources *resources = &plan->cgroup.resources;
+	const struct spec_memory *memory = &resources->memory;
+	struct strings limits = { 0 };
+	if (is_limit(memory->limit))
+		*LIST_PUSH(arena, limits) =
+			arena_printf(arena, "memory %s", number_format_size(arena, (uint64_t)memory->limit.value));
+	if (is_limit(memory->limit) && memory->swap.set && memory->swap.value >= memory->limit.value)
+		*LIST_PUSH(arena, limits) =
+			arena_printf(arena, "swap %s",
+		                     number_format_size(arena, (uint64_t)(memory->swap.value - memory->limit.value)));
+	if (is_limit(resources->cpu.quota)) {
+		uint64_t cpus = plan_cpus((uint64_t)resources->cpu.quota.value, plan_cpu_period(&resources->cpu));
+		*LIST_PUSH(arena, limits) = arena_printf(arena, "cpus %s", profile_format_cpus(arena, cpus));
+	}
+	if (is_limit(resources->pids_limit))
+		*LIST_PUSH(arena, limits) = arena_printf(arena, "pids %" PRId64, resources->pids_limit.value);
+	FOR_EACH(file, resources->unified)
+		*LIST_PUSH(arena, limits) = arena_printf(arena, "%s=%s", file->key, file->value);
+	if (plan->process)
+		FOR_EACH(rlimit, plan->process->spec.rlimits)
+			if (rlimit->hard != UINT64_MAX)
+				*LIST_PUSH(arena, limits) = arena_printf(
+					arena, "%s %" PRIu64, spec_rlimit_name(rlimit->resource), rlimit->hard);
+
+	PUT(text, "Cgroup", "%s%s", plan->cgroup.path, plan->cgroup.required ? "" : ", if this user can make one");
+	if (limits.count == 0)
+		put_line(text, "Limits", "none");
+	put_list(text, "Limits", limits);
+
+	struct strings lowered = plan->cgroup.lowered;
+	LIST_CLONE(arena, lowered);
+	if (plan->process)
+		FOR_EACH(limit, plan->process->lowered)
+			*LIST_PUSH(arena, lowered) = *limit;
+	put_list(text, "Lowered", lowered);
+	put_list(text, "Not enforced", plan->unenforced);
+}
+
+void plan_write_text(struct text *text, const struct plan *plan)
+{
+	put_line(text, "Profile", plan->profile->name);
+	if (plan->process)
+		put_process(text, plan->process);
+	put_namespaces(text, &plan->spec);
+	put_walls(text, plan);
+	put_root(text, plan);
+	put_files(text, &plan->spec);
+	put_limits(text, plan);
+	FOR_EACH(warning, plan->warnings)
+		put_line(text, "Warning", *warning);
+	if (plan->process)
+		FOR_EACH(warning, plan->process->warnings)
+			put_line(text, "Warning", *warning);
+}

@@ -1,0 +1,92 @@
+#include "policy/policy.h"
+
+#include "policy/config.h"
+#include "policy/profile.h"
+
+#define ANNOTATION_PREFIX "io.runberm."
+#define ANNOTATION_PROFILE ANNOTATION_PREFIX "profile"
+
+static const char *const known_annotations[] = { ANNOTATION_PROFILE };
+
+/* Whoever wrote a misspelt or newer one expects a protection that would not be there. */
+static int check_annotations(struct arena *arena, struct pairs annotations, struct error *err)
+{
+	struct strings known = { (const char **)known_annotations, COUNT_OF(known_annotations) };
+	FOR_EACH(annotation, annotations)
+		if (starts_with(annotation->key, ANNOTATION_PREFIX) && !strings_contain(known, annotation->key))
+			return error_set(err, EINVAL, "unknown annotation \"%.80s\"; this runberm knows %s",
+			                 annotation->key, text_join(arena, known, ", "));
+	return 0;
+}
+
+/* Replaces the operator's profile by the one that an annotation names, which is hostile. */
+static int choose_requested(struct arena *arena, const struct config *config, const char *name, struct profile *profile,
+                            struct error *err)
+{
+	if (!profile_is_name(name))
+		return error_set(err, EPERM,
+		                 "\"%.64s\" is not a profile's name; only an operator can give a file, with --profile",
+		                 name);
+	struct profile requested;
+	TRY(profile_load(arena, name, config->folders, &requested, err));
+
+	const char *key =
+		strings_contain(config->requestable, name) ? NULL : profile_looser_key(arena, &requested, profile);
+	if (key)
+		return error_set(err, EPERM,
+		                 "profile \"%s\" is looser than \"%s\" in %s; an operator can allow it by adding it to "
+		                 "\"requestable\" in %s, or with --profile %s",
+		                 name, profile->name, key, config->path, name);
+	if (!requested.overlay.directory)
+		requested.overlay.directory = profile->overlay.directory;
+	*profile = requested;
+	return 0;
+}
+
+int policy_select(struct arena *arena, const struct policy_flags *flags, struct pairs annotations,
+                  const struct host *host, const struct profile **out, struct error *err)
+{
+	struct config config;
+	struct profile *profile = ARENA_NEW(arena, struct profile);
+	TRY(check_annotations(arena, annotations, err));
+	TRY(config_load(arena, flags->config, host, &config, err));
+	if (flags->profile)
+		TRY(profile_load(arena, flags->profile, config.folders, profile, err));
+	else if (profile_load(arena, config.profile, config.folders, profile, err) < 0)
+		return err->code == ENOENT ? error_hint(err, "%s chose it", config.path) : error_negative(-err->code);
+
+	const char *requested = pairs_find(annotations, ANNOTATION_PROFILE);
+	if (requested && choose_requested(arena, &config, requested, profile, err) < 0)
+		return error_wrap(err, "annotation " ANNOTATION_PROFILE);
+
+	if (!profile->overlay.directory && profile->root != PROFILE_ROOT_BUNDLE)
+		profile->overlay.directory = config_overlay_directory(arena, host);
+	*out = profile;
+	return 0;
+}
+
+struct bytes policy_save(struct arena *arena, const struct profile *profile)
+{
+	struct json_writer writer = { .text.arena = arena };
+	profile_write(&writer, NULL, profile);
+	return json_written(&writer);
+}
+
+int policy_restore(struct arena *arena, struct bytes saved, const struct profile **out, struct error *err)
+{
+	const struct json *document;
+	struct profile *profile = ARENA_NEW(arena, struct profile);
+	if (json_parse(arena, saved, JSON_STRICT, &document, err) < 0 ||
+	    profile_decode(arena, document, profile, err) < 0)
+		return error_wrap(err, "the saved profile");
+	if (!profile->name || profile->overlay.size == 0 || profile->overlay.inodes == 0 ||
+	    json_member(document, "extends"))
+		return error_set(err, EINVAL, "the saved profile is not complete");
+	*out = profile;
+	return 0;
+}
+
+const char *policy_name(const struct profile *profile)
+{
+	return profile->name;
+}

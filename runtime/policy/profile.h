@@ -1,0 +1,122 @@
+/* A profile: the containment that an operator wants, whatever a request asks for. docs/profiles.md has each key. */
+#pragma once
+
+#include "base/json.h"
+
+#define PROFILE_VERSION 1
+/* Limits on CPU time are in thousandths of a CPU. */
+#define PROFILE_CPU 1000
+
+/* Each of these runs from the loosest to the tightest. */
+enum profile_seccomp_list {
+	PROFILE_SECCOMP_BUNDLE,
+	PROFILE_SECCOMP_DEFAULT,
+	PROFILE_SECCOMP_STRICT,
+};
+
+enum profile_root {
+	PROFILE_ROOT_BUNDLE,
+	PROFILE_ROOT_OVERLAY,
+	PROFILE_ROOT_READONLY,
+};
+
+enum profile_backing {
+	PROFILE_BACKING_DISK,
+	PROFILE_BACKING_TMPFS,
+};
+
+enum profile_egress {
+	PROFILE_EGRESS_ENGINE,
+	PROFILE_EGRESS_DENY,
+};
+
+enum profile_landlock {
+	PROFILE_LANDLOCK_OFF,
+	PROFILE_LANDLOCK_ROOT,
+	PROFILE_LANDLOCK_MOUNTS,
+};
+
+enum profile_kernel_files {
+	PROFILE_KERNEL_FILES_BUNDLE,
+	PROFILE_KERNEL_FILES_MASKED,
+	PROFILE_KERNEL_FILES_HIDDEN,
+};
+
+/* "all", or those that are listed. */
+struct profile_set {
+	bool all;
+	struct strings names;
+};
+
+/* One that is not set is unlimited. */
+struct profile_limits {
+	struct optional_u64 memory;
+	struct optional_u64 swap; /* on top of the memory */
+	struct optional_u64 cpus;
+	struct optional_u64 pids;
+	struct optional_u64 open_files;
+};
+
+struct profile {
+	const char *name;
+	struct {
+		enum profile_seccomp_list list;
+		struct strings allow;
+		struct strings deny;
+	} seccomp;
+	uint64_t capabilities; /* bit N is capability N; UINT64_MAX for all */
+	bool no_new_privs;
+	enum profile_root root;
+	struct {
+		enum profile_backing backing;
+		uint64_t size;
+		uint64_t inodes;
+		const char *directory; /* NULL until policy_select has put in the caller's */
+	} overlay;
+	enum profile_egress egress;
+	enum profile_landlock landlock;
+	enum profile_kernel_files kernel_files;
+	struct {
+		struct profile_set host_namespaces;
+		struct profile_set devices; /* "c 10:229" or "b 8:*" */
+		struct profile_set binds;   /* clean and absolute */
+		struct profile_set filesystems;
+		bool writable_sys;
+		bool shared_propagation;
+		bool net_devices;
+	} permit;
+	struct profile_limits defaults;
+	struct profile_limits ceilings;
+	struct optional_u64 disk_ceiling;
+};
+
+static inline bool profile_set_has(struct profile_set set, const char *name)
+{
+	return set.all || strings_contain(set.names, name);
+}
+
+/* Letters, digits, "_" and "-": what may come from an annotation, and can never be a path. */
+bool profile_is_name(const char *text);
+/* It has a slash, or ends in ".json". */
+bool profile_is_file(const char *reference);
+
+/*
+ * Finds a profile and all that it extends. `reference` is a file, or the name of a shipped profile, or that of
+ * NAME.json in the first of `folders` that has one.
+ */
+MUST_CHECK int profile_load(struct arena *arena, const char *reference, struct strings folders, struct profile *out,
+                            struct error *err);
+
+/* Pure. Lays a document's keys over `profile`; following "extends" is the caller's job. */
+MUST_CHECK int profile_decode(struct arena *arena, const struct json *document, struct profile *profile,
+                              struct error *err);
+/* Writes every key, as the member `key` or as a whole document. */
+void profile_write(struct json_writer *writer, const char *key, const struct profile *profile);
+
+/* The first key, such as "ceilings.memory", in which `profile` may be looser than `base`. NULL if there is none. */
+const char *profile_looser_key(struct arena *arena, const struct profile *profile, const struct profile *base);
+
+/* The word for a choice, as a profile spells it. */
+const char *profile_seccomp_list_name(enum profile_seccomp_list list);
+/* "1.5" */
+const char *profile_format_cpus(struct arena *arena, uint64_t cpus);
