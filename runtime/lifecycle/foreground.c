@@ -83,8 +83,8 @@ static void handle_signal(struct waiter *waiter, const struct signalfd_siginfo *
 			reap_orphans(waiter);
 	} else if (number == SIGWINCH && waiter->relay.master_fd >= 0) {
 		terminal_relay_resize(&waiter->relay);
-	} else if ((pid_t)info->ssi_pid == getpid()) {
-		/* SIGPIPE or SIGXFSZ, from a write of our own. */
+	} else if ((number == SIGPIPE || number == SIGXFSZ) && (pid_t)info->ssi_pid == getpid()) {
+		/* A write of our own failed, which is dealt with where it was made. */
 	} else if (waiter->ended) {
 		/* Only output is left, and its reader may never take it. */
 		if (number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT)
