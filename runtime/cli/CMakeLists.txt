@@ -17,7 +17,7 @@ else()
 endif()
 runberm_embed(runberm_cli version_commit ${commit_file})
 
-add_executable(runberm EXCLUDE_FROM_ALL main.c)
+add_executable(runberm main.c)
 target_link_libraries(runberm runberm_cli)
 set_target_properties(runberm PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 

@@ -44,6 +44,7 @@ struct container {
 	pid_t pid;           /* of the init; 0 until it is ready */
 	uint64_t start_time; /* of the init, to tell it from a later process with its pid */
 	struct cgroup cgroup;
+	bool no_new_keyring;           /* holds for execs too */
 	const char *overlay_directory; /* NULL unless the overlay is a plain folder */
 
 	const struct plan *plan; /* NULL until container_plan */

@@ -1,0 +1,193 @@
+/* From a bundle to a container. Each thing is on record before it is made, so that a delete can always undo it. */
+#include <fcntl.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "base/process.h"
+#include "lifecycle/launch.h"
+#include "lifecycle/store.h"
+#include "sandbox/idmap.h"
+#include "sandbox/mount_api.h"
+#include "sandbox/rdt.h"
+
+int container_read_bundle(struct arena *arena, const struct runtime *runtime, const char *id, const char *bundle,
+                          struct request *out, struct error *err)
+{
+	TRY(store_check_id(id, err));
+	char *folder = arena_alloc(arena, PATH_MAX, 1);
+	if (!realpath(bundle, folder))
+		return error_from_errno(err, "open the bundle %s", bundle);
+	const char *path = arena_printf(arena, "%s/config.json", streq(folder, "/") ? "" : folder);
+
+	struct request request;
+	struct spec *spec;
+	const struct profile *profile;
+	TRY(file_read(arena, AT_FDCWD, path, INPUT_FILE_MAX, &request.config, err));
+	if (spec_parse(arena, request.config, folder, &spec, err) < 0)
+		return error_wrap(err, "%s", path);
+	TRY(policy_select(arena, &runtime->policy, spec->annotations, &runtime->host, &profile, err));
+	TRY(plan_make(arena, id, spec, profile, &runtime->host, &request.plan, err));
+	*out = request;
+	return 0;
+}
+
+static int check_request(const struct plan *plan, struct error *err)
+{
+	struct stat root;
+	if (!plan->process)
+		return error_set(err, EINVAL, "%s/config.json: process: is missing", plan->spec.bundle);
+	if (stat(plan->spec.root_path, &root) < 0 || (errno = ENOTDIR, !S_ISDIR(root.st_mode)))
+		return error_from_errno(err, "%s/config.json: root.path: %s", plan->spec.bundle, plan->spec.root_path);
+	return 0;
+}
+
+static int describe(struct container *container, const struct plan *plan, struct error *err)
+{
+	struct arena *arena = container->arena;
+	container->plan = plan;
+	container->oci_version = plan->spec.version;
+	container->bundle = plan->spec.bundle;
+	container->rootfs = plan->spec.root_path;
+	container->annotations = plan->spec.annotations;
+	container->created = arena_strdup(arena, clock_now().text);
+	container->owner = container->runtime->host.uid;
+	container->profile_name = policy_name(plan->profile);
+	container->profile = policy_save(arena, plan->profile);
+
+	if (plan->overlay.backing == OVERLAY_DIRECTORY) {
+		/* Containers of other state stores may have the same id. */
+		uint64_t unique;
+		if (getrandom(&unique, sizeof(unique), 0) < 0)
+			return error_from_errno(err, "name the overlay's folder");
+		container->overlay_directory =
+			arena_printf(arena, "%s/%.64s.%016jx", plan->overlay.directory, plan->id, (uintmax_t)unique);
+	}
+	return cgroup_locate(arena, &plan->cgroup, &container->runtime->host, &container->cgroup, err);
+}
+
+/* The runtime spec gives a container its cgroup when it has a cgroup namespace of its own and a writable view. */
+static int delegate_cgroup(const struct container *container, struct error *err)
+{
+	const struct spec *spec = &container->plan->spec;
+	const struct spec_namespace *namespace = &spec->namespaces[NAMESPACE_CGROUP];
+	uint32_t owner;
+	if (!namespace->listed || namespace->path ||
+	    !idmap_to_host(spec->uid_maps, container->plan->process->spec.uid, &owner) || owner == container->owner)
+		return 0;
+	FOR_EACH(mount, spec->mounts)
+		if (mount->type && starts_with(mount->type, "cgroup") && streq(mount->destination, "/sys/fs/cgroup") &&
+		    !((mount->attributes.set | mount->recursive_attributes.set) & MOUNT_ATTR_RDONLY) &&
+		    cgroup_host_is_unified())
+			return cgroup_delegate(&container->cgroup, owner, err);
+	return 0;
+}
+
+static int make_cgroup(struct container *container, struct error *err)
+{
+	const struct plan *plan = container->plan;
+	const struct log *log = container->runtime->log;
+	struct strings unenforced = { 0 };
+	TRY(cgroup_create(container->arena, &container->cgroup, &plan->cgroup, &container->runtime->host, &unenforced,
+	                  err));
+	if (unenforced.count > 0)
+		log_warning(log, "not limited here, for want of a cgroup: %s; `runberm check` says how to get one",
+		            text_join(container->arena, unenforced, ", "));
+	if (container->cgroup.hierarchies.count == 0 && !plan->spec.namespaces[NAMESPACE_PID].listed)
+		log_warning(log,
+		            "with neither a cgroup nor a pid namespace, the container's processes cannot all be found "
+		            "and ended. Such configuration is strongly discouraged");
+	return delegate_cgroup(container, err);
+}
+
+static int open_start_fifo(const struct container *container, struct error *err)
+{
+	/* For writing too, so that the open does not wait, and the init can answer. */
+	int fd = mkfifoat(container->dir_fd, STORE_START_FIFO, 0600);
+	if (fd == 0)
+		fd = openat(container->dir_fd, STORE_START_FIFO, O_RDWR | O_CLOEXEC);
+	return fd < 0 ? error_from_errno(err, "make " STORE_START_FIFO " in %s", container->runtime->root) : fd;
+}
+
+static int prepare_init(struct container *container, const struct create_options *options, struct spawn *init,
+                        struct error *err)
+{
+	AUTO_CLOSE int start_fd = -1;
+	if (!options->start)
+		TRY(start_fd = open_start_fifo(container, err));
+	struct sandbox_request request = lifecycle_request(container, container->plan->process, &options->launch);
+	request.start_fd = start_fd;
+	request.listen_fds = options->listen_fds;
+	request.no_pivot = options->no_pivot;
+	request.overlay_directory = container->overlay_directory;
+	return spawn_prepare(container->arena, &request, init, err);
+}
+
+static int build(struct container *container, const struct request *request, const struct create_options *options,
+                 struct launched *out, struct error *err)
+{
+	const struct plan *plan = request->plan;
+	if (file_create(container->dir_fd, STORE_CONFIG, request->config, 0600, err) < 0)
+		return error_wrap(err, "%s/%s", container->runtime->root, container->id);
+	TRY(store_save(container, err));
+
+	TRY(make_cgroup(container, err));
+	TRY(rdt_create(plan->spec.intel_rdt, plan->id, err));
+	if (container->overlay_directory)
+		TRY(file_make_directories(AT_FDCWD, container->overlay_directory, 0700, err));
+
+	AUTO_SPAWN struct spawn init = SPAWN_NONE;
+	TRY(prepare_init(container, options, &init, err));
+	container->pid = init.pid;
+	TRY(process_start_time(init.pid, &container->start_time, err));
+	TRY(store_save(container, err));
+	/* A startContainer hook may take its time, and `kill` and `delete` must not wait for it. */
+	store_unlock(container);
+	return lifecycle_release(&init, &options->launch, out, err);
+}
+
+int container_create(struct arena *arena, const struct runtime *runtime, const struct request *request,
+                     const struct create_options *options, struct container *out, struct launched *init,
+                     struct error *err)
+{
+	const struct plan *plan = request->plan;
+	AUTO_CONTAINER struct container container = {
+		.arena = arena, .runtime = runtime, .id = plan->id, .dir_fd = -1
+	};
+	TRY(check_request(plan, err));
+	TRY(store_claim(&container, err));
+	container.no_new_keyring = options->no_new_keyring;
+	int result = describe(&container, plan, err);
+	if (result < 0) {
+		struct error ignored;
+		return store_remove(&container, &ignored) < 0 ? error_hint(err, "%s", ignored.message) : result;
+	}
+	FOR_EACH(warning, plan->warnings)
+		log_warning(runtime->log, "%s", *warning);
+
+	AUTO_LAUNCHED struct launched process = LAUNCHED_NONE;
+	result = build(&container, request, options, &process, err);
+	if (result == 0 && options->start)
+		result = lifecycle_run_hooks(&container, HOOK_POSTSTART, err);
+	if (result < 0) {
+		struct error undo_err;
+		if (container_delete(&container, true, &undo_err) < 0)
+			log_warning(runtime->log, "could not undo the failed create: %s", undo_err.message);
+		else if (process.pid > 0)
+			process_reap(process.pid);
+		return result;
+	}
+
+	log_debug(runtime->log, "container %s has profile %s and init %d", plan->id, container.profile_name,
+	          process.pid);
+	*out = container;
+	*init = process;
+	container.dir_fd = -1;
+	process = LAUNCHED_NONE;
+	return 0;
+}

@@ -1,0 +1,27 @@
+/* One more process in a container, under the policy that the container was created with. */
+#include "base/fd.h"
+#include "lifecycle/launch.h"
+
+int container_exec(struct container *container, const struct exec_options *options, struct launched *out,
+                   struct error *err)
+{
+	AUTO_CLOSE int init_fd = container_open_init(container, err);
+	if (init_fd == -ESRCH)
+		return error_set(err, ESRCH, "cannot exec in a stopped container");
+	TRY(init_fd);
+	if (!options->ignore_paused && cgroup_is_frozen(&container->cgroup))
+		return error_set(err, EBUSY, "cannot exec in a paused container (use --ignore-paused to override)");
+
+	struct process_plan *process;
+	TRY(container_plan(container, err));
+	TRY(plan_exec(container->arena, container->plan, options->process, &container->runtime->host, &process, err));
+
+	struct sandbox_request request = lifecycle_request(container, process, &options->launch);
+	request.init_pid = container->pid;
+	request.init_fd = init_fd;
+	request.subgroups = options->subgroups;
+
+	AUTO_SPAWN struct spawn child = SPAWN_NONE;
+	TRY(spawn_prepare(container->arena, &request, &child, err));
+	return lifecycle_release(&child, &options->launch, out, err);
+}

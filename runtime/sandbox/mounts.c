@@ -1,0 +1,293 @@
+#include "sandbox/mounts.h"
+
+#include <fcntl.h>
+#include <linux/magic.h>
+#include <sys/statfs.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/in_root.h"
+#include "base/path.h"
+#include "sandbox/bind_source.h"
+#include "sandbox/copy_up.h"
+#include "sandbox/mount_api.h"
+
+#define HOST_CGROUP_ROOT "/sys/fs/cgroup"
+
+/* SELinux labels these itself, and refuses a context option. */
+static const char *const unlabelled_types[] = { "proc", "sysfs", "cgroup", "cgroup2", "mqueue" };
+
+/* One planned mount on its way in. */
+struct attachment {
+	struct sandbox *sandbox;
+	const struct spec_mount *mount;
+	struct late_readonly *late;
+	int target_fd;
+	bool target_is_new;
+	int mount_fd;
+};
+
+static bool has_type(const struct spec_mount *mount, const char *type)
+{
+	return mount->type && streq(mount->type, type);
+}
+
+static bool has_option(struct strings data, const char *prefix)
+{
+	FOR_EACH(option, data)
+		if (starts_with(*option, prefix))
+			return true;
+	return false;
+}
+
+void mounts_add_label(const struct sandbox *sandbox, struct strings *data)
+{
+	if (sandbox->labels.selinux_mount && !has_option(*data, "context="))
+		*LIST_PUSH(sandbox->arena, *data) =
+			arena_printf(sandbox->arena, "context=\"%s\"", sandbox->labels.selinux_mount);
+}
+
+static bool same_place(int a_fd, int b_fd)
+{
+	struct statx a;
+	struct statx b;
+	return statx(a_fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &a) < 0 ||
+	       statx(b_fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &b) < 0 ||
+	       (a.stx_mnt_id == b.stx_mnt_id && a.stx_ino == b.stx_ino);
+}
+
+/* Resolved once and used by descriptor: a path could be swapped for a link in between (CVE-2021-30465). */
+static int open_target(struct attachment *at, enum in_root_kind kind, struct error *err)
+{
+	struct in_root_trail trail;
+	at->target_fd = in_root_make(at->sandbox->root_fd, at->mount->destination, kind, &trail, err);
+	TRY(at->target_fd);
+	at->target_is_new = trail.created;
+	if (!trail.through_link)
+		return 0;
+
+	/* The plan vetted the destination as it was written; a link in the image must not lead anywhere worse. */
+	if (has_type(at->mount, "proc") || has_type(at->mount, "sysfs"))
+		return error_set(err, ELOOP, "%s must be mounted on ordinary directory, not a link", at->mount->type);
+	struct statfs status;
+	if (fstatfs(at->target_fd, &status) < 0 || status.f_type == PROC_SUPER_MAGIC)
+		return error_set(err, ELOOP, "a link in the image leads into /proc");
+	if (same_place(at->target_fd, at->sandbox->root_fd))
+		return error_set(err, ELOOP, "a link in the image leads to the root");
+	return 0;
+}
+
+static int change_attributes(const struct spec_mount *mount, int mount_fd, struct error *err)
+{
+	TRY(mount_change(mount_fd, mount->attributes, false, err));
+	return mount_change(mount_fd, mount->recursive_attributes, true, err);
+}
+
+static int attach_bind(struct attachment *at, struct error *err)
+{
+	at->mount_fd = bind_source_open(at->sandbox, at->mount, err);
+	TRY(at->mount_fd);
+	struct stat source;
+	if (fstat(at->mount_fd, &source) < 0)
+		return error_from_errno(err, "examine %s", at->mount->source);
+	TRY(change_attributes(at->mount, at->mount_fd, err));
+	TRY(open_target(at, S_ISDIR(source.st_mode) ? IN_ROOT_DIRECTORY : IN_ROOT_FILE, err));
+
+	int result = mount_attach(at->mount_fd, at->target_fd, err);
+	struct stat target;
+	if (result < 0 && fstat(at->target_fd, &target) == 0 && S_ISDIR(target.st_mode) != S_ISDIR(source.st_mode))
+		return error_set(err, ENOTDIR, "one is a folder and the other is not a directory");
+	return result;
+}
+
+static int remount(struct attachment *at, struct error *err)
+{
+	at->mount_fd = in_root_open(at->sandbox->root_fd, at->mount->destination, O_PATH, err);
+	TRY(at->mount_fd);
+	if (!at->mount->bind && at->mount->data.count > 0)
+		TRY(mount_reconfigure(at->mount_fd, at->mount->data, err));
+	return change_attributes(at->mount, at->mount_fd, err);
+}
+
+static int keep_for_later(struct attachment *at, struct error *err)
+{
+	int fd = fcntl(at->mount_fd, F_DUPFD_CLOEXEC, 0);
+	if (fd < 0)
+		return error_from_errno(err, "keep the mount open");
+	*LIST_PUSH(at->sandbox->arena, *at->late) = fd;
+	return 0;
+}
+
+static int attach_tmpfs(struct attachment *at, struct strings data, struct error *err)
+{
+	const struct spec_mount *mount = at->mount;
+	struct arena *arena = at->sandbox->arena;
+	struct stat covered;
+	if (fstat(at->target_fd, &covered) < 0)
+		return error_from_errno(err, "examine the mount point");
+	if (!at->target_is_new && !has_option(data, "mode="))
+		*LIST_PUSH(arena, data) = arena_printf(arena, "mode=%o", covered.st_mode & 07777);
+
+	uint64_t attributes = mount->attributes.set | mount->recursive_attributes.set;
+	at->mount_fd = mount_new("tmpfs", mount->source, data, attributes & ~(uint64_t)MOUNT_ATTR_RDONLY, err);
+	TRY(at->mount_fd);
+	/* Filled while nothing else can reach it (CVE-2026-47766). */
+	if (mount->copy_up && !at->target_is_new) {
+		TRY(copy_up(at->target_fd, at->mount_fd, err));
+		uid_t uid = has_option(data, "uid=") ? (uid_t)-1 : covered.st_uid;
+		gid_t gid = has_option(data, "gid=") ? (gid_t)-1 : covered.st_gid;
+		if (fchownat(at->mount_fd, "", uid, gid, AT_EMPTY_PATH) < 0 && errno != EINVAL)
+			return error_from_errno(err, "copy the folder's owner");
+	}
+	TRY(mount_attach(at->mount_fd, at->target_fd, err));
+	return attributes & MOUNT_ATTR_RDONLY ? keep_for_later(at, err) : 0;
+}
+
+/* An overlay of many layers has options that only mount(2) takes, and that call returns no descriptor. */
+static int attach_with_long_options(struct attachment *at, struct strings data, struct error *err)
+{
+	const struct spec_mount *mount = at->mount;
+	TRY(mount_with_long_options(mount->type, mount->source, text_join(at->sandbox->arena, data, ","),
+	                            mount->attributes.set | mount->recursive_attributes.set, at->target_fd, err));
+	at->mount_fd = in_root_open(at->sandbox->root_fd, mount->destination, O_PATH, err);
+	TRY(at->mount_fd);
+	return change_attributes(mount, at->mount_fd, err);
+}
+
+static int attach_file_system(struct attachment *at, struct error *err)
+{
+	const struct spec_mount *mount = at->mount;
+	struct strings data = mount->data;
+	LIST_CLONE(at->sandbox->arena, data);
+	if (!strings_contain((struct strings){ (const char **)unlabelled_types, COUNT_OF(unlabelled_types) },
+	                     mount->type))
+		mounts_add_label(at->sandbox, &data);
+	if (has_type(mount, "tmpfs"))
+		return attach_tmpfs(at, data, err);
+
+	FOR_EACH(option, data)
+		if (strlen(*option) > MOUNT_VALUE_MAX)
+			return attach_with_long_options(at, data, err);
+
+	uint64_t attributes = mount->attributes.set | mount->recursive_attributes.set;
+	if (attributes & MOUNT_ATTR_RDONLY)
+		*LIST_PUSH(at->sandbox->arena, data) = "ro";
+	at->mount_fd = mount_new(mount->type, mount->source, data, attributes, err);
+	if (at->mount_fd == -EPERM && has_type(mount, "sysfs"))
+		return error_hint(err, "in a user namespace, sysfs needs a network namespace of that user namespace");
+	TRY(at->mount_fd);
+	if (has_type(mount, "mqueue"))
+		TRY(lsm_label_mount(&at->sandbox->labels, at->mount_fd, err));
+	return mount_attach(at->mount_fd, at->target_fd, err);
+}
+
+/*
+ * Without a cgroup namespace the host's mount is bound: a new cgroup2 mount from the initial namespace would reset the
+ * hierarchy's options for the whole machine.
+ */
+static int attach_unified_cgroup(struct attachment *at, struct error *err)
+{
+	if (namespaces_has_own(&at->sandbox->namespaces, NAMESPACE_CGROUP))
+		at->mount_fd = mount_new("cgroup2", at->mount->source, (struct strings){ 0 }, 0, err);
+	else
+		at->mount_fd =
+			mount_clone(AT_FDCWD, cgroup_host_is_unified() ? HOST_CGROUP_ROOT : HOST_CGROUP_ROOT "/unified",
+		                    false, err);
+	TRY(at->mount_fd);
+	TRY(mount_change(at->mount_fd,
+	                 (struct mount_attributes){ .set = at->mount->attributes.set & ~(uint64_t)MOUNT_ATTR__ATIME },
+	                 false, err));
+	return mount_attach(at->mount_fd, at->target_fd, err);
+}
+
+static int attach_hierarchy(struct attachment *at, const struct cgroup_hierarchy *hierarchy, uint64_t restrictions,
+                            struct error *err)
+{
+	const char *name = path_name(hierarchy->mount);
+	if (mkdirat(at->mount_fd, name, 0755) < 0)
+		return error_from_errno(err, "make %s", name);
+	AUTO_CLOSE int target_fd = in_root_open(at->mount_fd, name, O_PATH | O_DIRECTORY, err);
+	TRY(target_fd);
+	AUTO_CLOSE int mount_fd = mount_clone(AT_FDCWD, hierarchy->path, false, err);
+	TRY(mount_fd);
+	TRY(mount_change(mount_fd, (struct mount_attributes){ .set = restrictions }, false, err));
+	TRY(mount_attach(mount_fd, target_fd, err));
+
+	/* "cpu,cpuacct" is also known as "cpu" and as "cpuacct". */
+	struct strings aliases = text_split(at->sandbox->arena, name, ",");
+	FOR_EACH(alias, aliases)
+		if (aliases.count > 1 && symlinkat(name, at->mount_fd, *alias) < 0)
+			return error_from_errno(err, "link %s", *alias);
+	return 0;
+}
+
+/* On v1 the container sees its own cgroup in each hierarchy, and nothing above it. */
+static int attach_cgroup_hierarchies(struct attachment *at, struct error *err)
+{
+	uint64_t restrictions = (at->mount->attributes.set | at->mount->recursive_attributes.set) &
+	                        (MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+	struct strings data = { 0 };
+	*LIST_PUSH(at->sandbox->arena, data) = "mode=755";
+	mounts_add_label(at->sandbox, &data);
+	at->mount_fd = mount_new("tmpfs", "tmpfs", data, restrictions & ~(uint64_t)MOUNT_ATTR_RDONLY, err);
+	TRY(at->mount_fd);
+	TRY(mount_attach(at->mount_fd, at->target_fd, err));
+	FOR_EACH(hierarchy, at->sandbox->request.cgroup->hierarchies)
+		TRY(attach_hierarchy(at, hierarchy, restrictions, err));
+	return restrictions & MOUNT_ATTR_RDONLY ? keep_for_later(at, err) : 0;
+}
+
+static int attach_by_kind(struct attachment *at, struct error *err)
+{
+	if (at->mount->remount)
+		return remount(at, err);
+	if (at->mount->bind)
+		return attach_bind(at, err);
+	TRY(open_target(at, IN_ROOT_DIRECTORY, err));
+	if (has_type(at->mount, "cgroup2") || (has_type(at->mount, "cgroup") && cgroup_host_is_unified()))
+		return attach_unified_cgroup(at, err);
+	if (has_type(at->mount, "cgroup"))
+		return attach_cgroup_hierarchies(at, err);
+	return attach_file_system(at, err);
+}
+
+static int attach(struct attachment *at, struct error *err)
+{
+	TRY(attach_by_kind(at, err));
+	/* Only now: attaching beneath a shared mount changes propagation. */
+	FOR_EACH(propagation, at->mount->propagation)
+		TRY(mount_set_propagation(at->mount_fd, *propagation, err));
+	if (streq(at->mount->destination, "/")) {
+		fd_close(&at->sandbox->root_fd);
+		at->sandbox->root_fd = fd_take(&at->mount_fd);
+	}
+	return 0;
+}
+
+int mounts_attach_all(struct sandbox *sandbox, struct late_readonly *late, struct error *err)
+{
+	FOR_EACH(mount, sandbox->spec->mounts) {
+		struct attachment at = {
+			.sandbox = sandbox, .mount = mount, .late = late, .target_fd = -1, .mount_fd = -1
+		};
+		int result = attach(&at, err);
+		fd_close(&at.target_fd);
+		fd_close(&at.mount_fd);
+		if (result < 0)
+			return error_wrap(err, "error mounting %s at %s", mount->bind ? mount->source : mount->type,
+			                  mount->destination);
+	}
+	return 0;
+}
+
+int mounts_finish(const struct sandbox *sandbox, struct late_readonly *late, struct error *err)
+{
+	FOR_EACH(fd, *late) {
+		if (mount_make_readonly(*fd, false, err) < 0)
+			return error_wrap(err, "make a tmpfs read-only");
+		fd_close(fd);
+	}
+	if (sandbox->spec->root_readonly && mount_make_readonly(sandbox->root_fd, false, err) < 0)
+		return error_wrap(err, "root.readonly");
+	return 0;
+}

@@ -1,0 +1,65 @@
+/* What it takes to put one process in a container. The new process works on its own copy. */
+#pragma once
+
+#include <sys/stat.h>
+
+#include "sandbox/cgroup.h"
+#include "sandbox/lsm.h"
+#include "sandbox/namespaces.h"
+#include "sandbox/seccomp.h"
+
+/* From the caller. Descriptors are borrowed. */
+struct sandbox_request {
+	const struct plan *plan;
+	const struct process_plan *process;
+	const struct cgroup *cgroup;
+	const char *seccomp_cache;
+	int passed_fds; /* descriptors below this cross into the container */
+	int listen_fds; /* how many of them, after 0, 1 and 2, come from socket activation */
+	bool no_new_keyring;
+
+	/* For a container's init. */
+	int start_fd; /* a FIFO to wait on before the command runs, or -1 */
+	bool no_pivot;
+	const char *overlay_directory; /* for OVERLAY_DIRECTORY; it exists and is empty */
+
+	/* For an exec. */
+	pid_t init_pid; /* 0 for an init */
+	int init_fd;
+	struct strings subgroups;
+};
+
+/* A host file that no bind may show. */
+struct forbidden_source {
+	dev_t device;
+	ino_t inode;
+	const char *what;
+};
+
+struct forbidden_sources {
+	struct forbidden_source *items;
+	size_t count;
+};
+
+/* The request, with all that has to be opened, loaded or compiled while the host is still in view. */
+struct sandbox {
+	struct arena *arena;
+	struct sandbox_request request;
+	const struct spec *spec;            /* &request.plan->spec */
+	const struct spec_process *process; /* &request.process->spec */
+
+	struct namespaces namespaces;
+	struct cgroup_entry cgroup_entry;
+	struct seccomp_program seccomp;
+	struct lsm_labels labels;
+	struct forbidden_sources forbidden_sources;
+	int channel_fd;
+	int proc_fd;    /* from procfs_open, or -1 if nothing needs it */
+	int scratch_fd; /* a detached mount for OVERLAY_DISK, or -1 */
+	int root_fd;    /* the container's root, in the new process only */
+};
+
+static inline bool sandbox_is_exec(const struct sandbox *sandbox)
+{
+	return sandbox->request.init_pid != 0;
+}

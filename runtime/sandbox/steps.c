@@ -1,0 +1,342 @@
+#include "sandbox/steps.h"
+
+#include <fcntl.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <unistd.h>
+
+#include "base/fd.h"
+#include "base/in_root.h"
+#include "base/process.h"
+#include "sandbox/channel.h"
+#include "sandbox/console.h"
+#include "sandbox/credentials.h"
+#include "sandbox/devices.h"
+#include "sandbox/hooks.h"
+#include "sandbox/landlock.h"
+#include "sandbox/masks.h"
+#include "sandbox/mounts.h"
+#include "sandbox/network.h"
+#include "sandbox/procfs.h"
+#include "sandbox/program.h"
+#include "sandbox/root.h"
+#include "sandbox/tuning.h"
+
+#define DEFAULT_UMASK 022
+
+/* Closes all that we inherited but what the steps need. All of that is close-on-exec, or was asked for. */
+static int close_inherited(const struct sandbox *sandbox, struct error *err)
+{
+	LIST(int) keep = { 0 };
+	const int singles[] = { sandbox->channel_fd,
+		                sandbox->proc_fd,
+		                sandbox->scratch_fd,
+		                sandbox->request.start_fd,
+		                sandbox->cgroup_entry.unified_fd,
+		                sandbox->root_fd };
+	FOR_EACH_IN_TABLE(fd, singles)
+		*LIST_PUSH(sandbox->arena, keep) = *fd;
+	FOR_EACH_IN_TABLE(fd, sandbox->namespaces.join_fds)
+		*LIST_PUSH(sandbox->arena, keep) = *fd;
+	FOR_EACH(fd, sandbox->cgroup_entry.task_fds)
+		*LIST_PUSH(sandbox->arena, keep) = *fd;
+	return fd_close_from(sandbox->request.passed_fds, keep.items, keep.count, err);
+}
+
+/* A joined network namespace gets its wall as soon as we are in it: a user namespace may cost us the right to. */
+static int join_namespaces(struct sandbox *sandbox, struct error *err)
+{
+	const int *network_fd = &sandbox->namespaces.join_fds[NAMESPACE_NETWORK];
+	bool outside = *network_fd >= 0;
+	TRY(namespaces_join_most(&sandbox->namespaces, err));
+	if (outside && *network_fd < 0 && sandbox->request.plan->deny_egress && !sandbox_is_exec(sandbox))
+		return network_deny_egress(err);
+	return 0;
+}
+
+/* Forks into the namespaces that only a child can enter. Returns in the child, whose parent is ours. */
+static int fork_into_place(struct sandbox *sandbox, struct error *err)
+{
+	int flags = sandbox->namespaces.make &
+	            ~(CLONE_NEWUSER | CLONE_NEWCGROUP | namespace_info[NAMESPACE_TIME].clone_flag);
+	pid_t pid = process_clone((unsigned)flags | CLONE_PARENT, sandbox->cgroup_entry.unified_fd, NULL);
+	if (pid < 0)
+		return error_from_code(err, -pid, "start the container's process");
+	/* It must not speak before we have. */
+	if (pid == 0)
+		return channel_await_go(sandbox->channel_fd, err);
+	_exit(channel_send(sandbox->channel_fd, MESSAGE_FORKED, pid, -1, err) < 0);
+}
+
+/* A go-between joins what exists, and makes the user and time namespaces. No container can see it. */
+static int go_between(struct sandbox *sandbox, struct error *err)
+{
+	struct namespaces *namespaces = &sandbox->namespaces;
+	TRY(join_namespaces(sandbox, err));
+	TRY(namespaces_join(namespaces, NAMESPACE_USER, err));
+	TRY(join_namespaces(sandbox, err));
+	if (namespaces->make & CLONE_NEWUSER) {
+		if (unshare(CLONE_NEWUSER) < 0)
+			return error_from_errno(err, "make a user namespace");
+		TRY(channel_send(sandbox->channel_fd, MESSAGE_UNSHARED, 0, -1, err));
+		TRY(channel_await_go(sandbox->channel_fd, err));
+	}
+	if (namespaces->make & namespace_info[NAMESPACE_TIME].clone_flag)
+		TRY(namespaces_make_time(sandbox->spec, sandbox->proc_fd, err));
+	TRY(credentials_hide(err));
+
+	if (sandbox_is_exec(sandbox)) {
+		/* Labels pass to the child, so the host's procfs never has to go where a container could see it. */
+		TRY(lsm_label_keyrings(&sandbox->labels, sandbox->proc_fd, err));
+		TRY(lsm_label_exec(&sandbox->labels, sandbox->proc_fd, err));
+		fd_close(&sandbox->proc_fd);
+		/* A container in the host's mount namespace has only its root to tell it apart. */
+		if (sandbox->root_fd >= 0 && (fchdir(sandbox->root_fd) < 0 || chroot(".") < 0))
+			return error_from_errno(err, "enter the container's root");
+	}
+	return fork_into_place(sandbox, err);
+}
+
+static int enter_cgroup(struct sandbox *sandbox, struct error *err)
+{
+	TRY(cgroup_enter(&sandbox->cgroup_entry, err));
+	cgroup_entry_close(&sandbox->cgroup_entry);
+	/* Only now, since a new cgroup namespace is rooted where we are. */
+	if ((sandbox->namespaces.make & CLONE_NEWCGROUP) && unshare(CLONE_NEWCGROUP) < 0)
+		return error_from_errno(err, "make a cgroup namespace");
+	return namespaces_join(&sandbox->namespaces, NAMESPACE_CGROUP, err);
+}
+
+/* Ends with us in every namespace and in the cgroup, still with the host's ids and every capability. */
+static int arrive(struct sandbox *sandbox, struct error *err)
+{
+	const struct spec_process *process = sandbox->process;
+	bool pinned = sandbox_is_exec(sandbox) && process->initial_cpus;
+	TRY(close_inherited(sandbox, err));
+	if (pinned)
+		TRY(tuning_set_cpus(process->initial_cpus, err));
+	TRY(channel_await_go(sandbox->channel_fd, err));
+
+	if (namespaces_need_go_between(&sandbox->namespaces) || sandbox_is_exec(sandbox)) {
+		TRY(go_between(sandbox, err));
+	} else {
+		TRY(credentials_hide(err));
+		TRY(join_namespaces(sandbox, err));
+	}
+	TRY(enter_cgroup(sandbox, err));
+
+	const struct bitmap *final_cpus = sandbox_is_exec(sandbox) ? process->final_cpus : NULL;
+	if (final_cpus || !pinned)
+		TRY(tuning_set_cpus(final_cpus, err));
+	/* The caller's terminal must not be ours to control. */
+	return setsid() < 0 ? error_from_errno(err, "start a session") : 0;
+}
+
+static int become_container_root(const struct sandbox *sandbox, struct error *err)
+{
+	/* Before the change of ids, which would charge the keyring to a user with a small quota. */
+	if (!sandbox->request.no_new_keyring)
+		TRY(credentials_new_keyring(err));
+	if (namespaces_has_own(&sandbox->namespaces, NAMESPACE_USER))
+		return credentials_enter_user_namespace(sandbox->process, err);
+	return 0;
+}
+
+static int set_up_network_and_names(const struct sandbox *sandbox, struct error *err)
+{
+	const struct spec *spec = sandbox->spec;
+	if (sandbox->namespaces.make & CLONE_NEWNET) {
+		TRY(network_raise_loopback(err));
+		if (sandbox->request.plan->deny_egress)
+			TRY(network_deny_egress(err));
+	}
+	if (spec->hostname && sethostname(spec->hostname, strlen(spec->hostname)) < 0)
+		return error_from_errno(err, "hostname");
+	if (spec->domainname && setdomainname(spec->domainname, strlen(spec->domainname)) < 0)
+		return error_from_errno(err, "domainname");
+	return 0;
+}
+
+static int run_create_hooks(const struct sandbox *sandbox, struct error *err)
+{
+	const struct spec *spec = sandbox->spec;
+	if (spec->hooks[HOOK_PRESTART].count > 0 || spec->hooks[HOOK_CREATE_RUNTIME].count > 0 ||
+	    spec->net_devices.count > 0) {
+		TRY(channel_send(sandbox->channel_fd, MESSAGE_MOUNTED, 0, -1, err));
+		TRY(channel_await_go(sandbox->channel_fd, err));
+	}
+	if (spec->hooks[HOOK_CREATE_CONTAINER].count == 0)
+		return 0;
+	if (fchdir(sandbox->root_fd) < 0)
+		return error_from_errno(err, "enter %s", spec->root_path);
+	mode_t ours = umask(DEFAULT_UMASK);
+	TRY(hooks_run(sandbox->request.plan, HOOK_CREATE_CONTAINER, getpid(), (struct strings){ 0 }, err));
+	umask(ours);
+	return 0;
+}
+
+static int set_sysctls(const struct sandbox *sandbox, struct error *err)
+{
+	FOR_EACH(sysctl, sandbox->spec->sysctls)
+		if (procfs_set(sandbox->proc_fd, arena_printf(sandbox->arena, "sys/%s", sysctl->key), sysctl->value,
+		               err) < 0)
+			return error_wrap(err, "linux.sysctl");
+	return 0;
+}
+
+static int make_working_directory(const struct sandbox *sandbox, struct error *err)
+{
+	AUTO_CLOSE int fd = in_root_make(sandbox->root_fd, sandbox->process->cwd, IN_ROOT_DIRECTORY, NULL, err);
+	/* A folder that is closed to root may still be open to the user. */
+	return fd < 0 && fd != -EACCES ? error_wrap(err, "process.cwd") : 0;
+}
+
+/* The init builds the container around itself. */
+static int build(struct sandbox *sandbox, struct error *err)
+{
+	struct late_readonly late = { 0 };
+	umask(0);
+	AUTO_CLOSE int image_fd = root_open_image(sandbox, err);
+	TRY(image_fd);
+	TRY(lsm_label_keyrings(&sandbox->labels, sandbox->proc_fd, err));
+	TRY(become_container_root(sandbox, err));
+	TRY(set_up_network_and_names(sandbox, err));
+
+	TRY(root_mount(sandbox, image_fd, err));
+	fd_close(&image_fd);
+	fd_close(&sandbox->scratch_fd);
+	TRY(mounts_attach_all(sandbox, &late, err));
+	TRY(devices_create(sandbox, err));
+	TRY(run_create_hooks(sandbox, err));
+
+	/* After the hooks, which may add the devices that a sysctl names, and must not get the container's label. */
+	TRY(set_sysctls(sandbox, err));
+	TRY(lsm_label_exec(&sandbox->labels, sandbox->proc_fd, err));
+	fd_close(&sandbox->proc_fd);
+
+	/* From here on nothing of the host is in view, and no library may be loaded. */
+	TRY(root_switch(sandbox, err));
+	TRY(make_working_directory(sandbox, err));
+	if (sandbox->process->terminal)
+		TRY(console_create(sandbox, err));
+	TRY(mounts_finish(sandbox, &late, err));
+	TRY(masks_apply(sandbox, err));
+	return root_set_propagation(sandbox, err);
+}
+
+/* An exec finds the container built. */
+static int join(struct sandbox *sandbox, struct error *err)
+{
+	if (sandbox->root_fd < 0 && (sandbox->root_fd = open("/", O_PATH | O_DIRECTORY | O_CLOEXEC)) < 0)
+		return error_from_errno(err, "open the container's root");
+	TRY(become_container_root(sandbox, err));
+	return sandbox->process->terminal ? console_create(sandbox, err) : 0;
+}
+
+static int install_filter(const struct sandbox *sandbox, struct error *err)
+{
+	if (sandbox->seccomp.count == 0)
+		return 0;
+	AUTO_CLOSE int listener_fd = -1;
+	TRY(seccomp_install(&sandbox->seccomp, &listener_fd, err));
+	/* The very next call, since any other might be one that waits for the listener. */
+	return listener_fd < 0 ? 0 : channel_send(sandbox->channel_fd, MESSAGE_LISTENER, 0, listener_fd, err);
+}
+
+struct program {
+	struct strings environment;
+	char **argv;
+	char **envp;
+	char path[PATH_MAX];
+};
+
+/* Gives up every privilege, for an init and an exec alike. */
+static int confine(struct sandbox *sandbox, struct program *program, struct error *err)
+{
+	const struct spec_process *process = sandbox->process;
+	program->environment =
+		program_environment(sandbox->arena, process, sandbox->root_fd, sandbox->request.listen_fds);
+	program->argv = arena_vector(sandbox->arena, process->args);
+	program->envp = arena_vector(sandbox->arena, program->environment);
+	umask(process->umask.set ? (mode_t)process->umask.value : DEFAULT_UMASK);
+	process_reset_signals();
+
+	/* Some folders only root may enter, and some only the user. */
+	int entered = program_enter_directory(sandbox->root_fd, process->cwd, err);
+	if (entered != -EACCES)
+		TRY(entered);
+	TRY(landlock_apply(&sandbox->request.plan->landlock, sandbox->request.passed_fds, err));
+	TRY(tuning_finish(sandbox->spec, process, err));
+
+	/* Without no_new_privs a filter takes CAP_SYS_ADMIN. With it, the filter can wait until we need fewest calls.
+	 */
+	if (!process->no_new_privileges)
+		TRY(install_filter(sandbox, err));
+	else if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) < 0)
+		return error_from_errno(err, "process.noNewPrivileges");
+	TRY(credentials_drop(process, err));
+
+	/* Still held: only what the command will have. */
+	if (entered == -EACCES)
+		TRY(program_enter_directory(sandbox->root_fd, process->cwd, err));
+	fd_close(&sandbox->root_fd);
+	return program_find(program->argv[0], program->environment, program->path, err);
+}
+
+static void end_by_signal(int signal)
+{
+	_exit(128 + signal);
+}
+
+/* The kernel spares a pid namespace's init any signal that it does not handle. The exec undoes this. */
+static void heed_signals_while_waiting(void)
+{
+	static const int endings[] = { SIGHUP, SIGINT, SIGQUIT, SIGTERM };
+	FOR_EACH_IN_TABLE(ending, endings)
+		sigaction(*ending, &(struct sigaction){ .sa_handler = end_by_signal }, NULL);
+}
+
+/* If the parent dies before it has our pid on record, so do we. After that, `start` takes its place. */
+static int await_start(struct sandbox *sandbox, struct error *err)
+{
+	TRY(channel_send(sandbox->channel_fd, MESSAGE_READY, 0, -1, err));
+	TRY(channel_await_go(sandbox->channel_fd, err));
+	if (sandbox->request.start_fd < 0)
+		return 0;
+	fd_close(&sandbox->channel_fd);
+	sandbox->channel_fd = sandbox->request.start_fd;
+	return channel_await_go(sandbox->channel_fd, err);
+}
+
+static int run(struct sandbox *sandbox, struct error *err)
+{
+	struct program program;
+	TRY(arrive(sandbox, err));
+	TRY(sandbox_is_exec(sandbox) ? join(sandbox, err) : build(sandbox, err));
+	TRY(confine(sandbox, &program, err));
+	if (sandbox->request.start_fd >= 0)
+		heed_signals_while_waiting();
+	if (sandbox->process->no_new_privileges)
+		TRY(install_filter(sandbox, err));
+	TRY(await_start(sandbox, err));
+	if (!sandbox_is_exec(sandbox))
+		TRY(hooks_run(sandbox->request.plan, HOOK_START_CONTAINER, getpid(), program.environment, err));
+
+	execve(program.path, program.argv, program.envp);
+	int result = error_from_errno(err, "exec %s", program.path);
+	if (sandbox_is_exec(sandbox))
+		return result;
+	/* To an engine the container has started, so the reason belongs in its output, with a shell's status. */
+	dprintf(STDERR_FILENO, "%s\n", err->message);
+	_exit(result == -ENOENT ? 127 : 126);
+}
+
+void steps_run(struct sandbox *sandbox)
+{
+	struct error err;
+	run(sandbox, &err);
+	channel_send_error(sandbox->channel_fd, &err);
+	_exit(1);
+}
