@@ -5,12 +5,17 @@ function __runberm_complete
     set -l program $words[1]
     set -e words[1]
     set -l partial (commandline -ct)
+    set -l prefix ''
+    if set -l parts (string match -r -- '^(--[^=]+)=(.*)' "$partial")
+        set -a words $parts[2]
+        set prefix $parts[2]=
+        set partial "$parts[3]"
+    end
     set -l lines ($program complete -- $words "$partial" 2>/dev/null)
     if test "$lines[1]" = :files
-        __fish_complete_path "$partial"
-    else
-        string join \n -- $lines
+        set lines (__fish_complete_path "$partial")
     end
+    string join \n -- $prefix$lines
 end
 
 complete -c runberm -f -a '(__runberm_complete)'
