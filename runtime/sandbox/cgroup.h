@@ -25,14 +25,18 @@ struct cgroup {
 	const char *owner;
 };
 
-/* Works out where the cgroup goes. Changes nothing, and fails if what is there has processes or is frozen. */
+/*
+ * Works out where the cgroup goes. Changes nothing, and fails if what is there has processes or is frozen.
+ * Hierarchies that a rootless caller may not use are left out; all of them only if the plan lets it go without.
+ * The caller must live until the init is in the cgroup: an empty one whose creator has ended is free to take.
+ */
 MUST_CHECK int cgroup_locate(struct arena *arena, const struct cgroup_plan *plan, const struct host *host,
                              struct cgroup *out, struct error *err);
 
 /*
  * Makes the folders and sets every limit, the device rules too. A limit that cannot be set is an error that names it,
  * with one exception: a rootless caller goes without those of plan->defaulted, which are then pushed to *unenforced.
- * Hierarchies that a rootless caller may not use are taken out of *cgroup, where the plan lets it go without.
+ * EBUSY if another container was first to take the path; cgroup_destroy then leaves that one alone.
  */
 MUST_CHECK int cgroup_create(struct arena *arena, struct cgroup *cgroup, const struct cgroup_plan *plan,
                              const struct host *host, struct strings *unenforced, struct error *err);

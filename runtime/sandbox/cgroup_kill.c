@@ -97,8 +97,10 @@ static int kill_until_empty(const struct cgroup *cgroup, struct error *err)
 
 static int kill_listed(const struct cgroup *cgroup, struct error *err)
 {
-	if (!hold_still(cgroup))
+	if (!hold_still(cgroup)) {
+		TRY(cgroup_thaw_to_die(cgroup, err));
 		return kill_until_empty(cgroup, err);
+	}
 	int result = signal_listed(cgroup, SIGKILL, err);
 	/* A second look finds what was forked by a process that the freezer had not reached. */
 	if (result > 0)
@@ -119,7 +121,9 @@ static int kill_all(const struct cgroup *cgroup, struct error *err)
 
 int cgroup_signal(const struct cgroup *cgroup, int signal, struct error *err)
 {
-	if (cgroup_ownership(cgroup) == CGROUP_ANOTHERS)
+	/* No process of ours is in a cgroup that we have not marked. */
+	enum cgroup_ownership ownership = cgroup_ownership(cgroup);
+	if (ownership == CGROUP_ANOTHERS || ownership == CGROUP_UNCLAIMED)
 		return 0;
 	if (signal == SIGKILL)
 		return kill_all(cgroup, err);

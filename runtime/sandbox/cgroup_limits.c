@@ -63,6 +63,9 @@ static int write_setting(struct arena *arena, const struct cgroup *cgroup, const
 	}
 	if (result == -EBUSY && streq(setting->controller, "memory"))
 		return error_hint(err, "the container uses more than that now");
+	if (result == -EINVAL && streq(setting->file, "memory.limit_in_bytes"))
+		return error_hint(err,
+		                  "it may not exceed the limit of memory and swap together, so raise memory.swap too");
 	return result;
 }
 

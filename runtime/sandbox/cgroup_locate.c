@@ -7,6 +7,9 @@
 #include "sandbox/cgroup_files.h"
 #include "sandbox/cgroup_layout.h"
 
+/* Leaves room in PATH_MAX for the mount, our own cgroup and a file's name. */
+#define CGROUP_PATH_MAX 2048
+
 static int check_writable(struct arena *arena, const char *folder, const char *file, struct error *err)
 {
 	const char *path = file ? arena_printf(arena, "%s/%s", folder, file) : folder;
@@ -78,6 +81,9 @@ static int check_unused(const struct cgroup *cgroup, struct error *err)
 int cgroup_locate(struct arena *arena, const struct cgroup_plan *plan, const struct host *host, struct cgroup *out,
                   struct error *err)
 {
+	if (strlen(plan->path) > CGROUP_PATH_MAX)
+		return error_set(err, ENAMETOOLONG, "linux.cgroupsPath: longer than the limit of %d bytes",
+		                 CGROUP_PATH_MAX);
 	if (streq(path_absolute(arena, "/", plan->path), "/"))
 		return error_set(err, EINVAL,
 		                 "linux.cgroupsPath: \"%s\" is not a cgroup of its own; name one beneath it",
