@@ -15,6 +15,18 @@ static void append(struct error *err, const char *text)
 	err->message[used + size] = '\0';
 }
 
+/* Takes from the middle of the message, where a long name is: it begins with what failed and ends with why. */
+static void make_room(struct error *err, size_t room)
+{
+	size_t used = strlen(err->message);
+	size_t allowed = sizeof(err->message) - 1 - room;
+	if (used <= allowed)
+		return;
+	size_t kept = (allowed - strlen("...")) / 2;
+	memset(err->message + kept, '.', strlen("..."));
+	memmove(err->message + kept + strlen("..."), err->message + used - kept, kept + 1);
+}
+
 PRINTF_LIKE(3, 0) static void format_part(char *part, size_t size, const char *format, va_list args)
 {
 	if (vsnprintf(part, size, format, args) >= (int)size)
@@ -67,6 +79,7 @@ int error_format_context(struct error *err, const char *format, ...)
 	format_part(err->message, ERROR_MESSAGE_MAX / 3, format, args);
 	va_end(args);
 	append(err, ": ");
+	make_room(&cause, strlen(err->message));
 	append(err, cause.message);
 	return -err->code;
 }
@@ -78,6 +91,7 @@ int error_format_hint(struct error *err, const char *format, ...)
 	va_start(args, format);
 	format_part(part, sizeof(part), format, args);
 	va_end(args);
+	make_room(err, strlen("; ") + strlen(part));
 	append(err, "; ");
 	append(err, part);
 	return -err->code;

@@ -1,8 +1,11 @@
 #include "base/json.h"
 
+#include <ctype.h>
 #include <yajl/yajl_parse.h>
 
 #include "base/file.h"
+
+#define ESCAPE_SIZE (sizeof("\\u0000") - 1)
 
 struct builder {
 	struct arena *arena;
@@ -107,6 +110,18 @@ static const yajl_callbacks callbacks = {
 	.yajl_end_array = on_end,
 };
 
+/* Puts the line and column of the last byte of `before` in front of the message. */
+static int add_position(struct bytes before, struct error *err)
+{
+	size_t line = 1;
+	size_t column = 0;
+	for (size_t i = 0; i < before.size; i++) {
+		line += before.data[i] == '\n';
+		column = before.data[i] == '\n' ? 0 : column + 1;
+	}
+	return error_wrap(err, "line %zu, column %zu", line, column > 0 ? column : 1);
+}
+
 static int describe_failure(yajl_handle parser, const struct builder *builder, struct bytes before, struct error *err)
 {
 	if (builder->refusal.code != 0) {
@@ -119,14 +134,40 @@ static int describe_failure(yajl_handle parser, const struct builder *builder, s
 		error_set(err, EINVAL, "invalid JSON:%.*s", (int)strcspn(cause, "\n"), cause);
 		yajl_free_error(parser, message);
 	}
+	return add_position(before, err);
+}
 
-	size_t line = 1;
-	size_t column = 0;
-	for (size_t i = 0; i < before.size; i++) {
-		line += before.data[i] == '\n';
-		column = before.data[i] == '\n' ? 0 : column + 1;
+/* Whether the escape at `at` is \uDXXX, with one of `digits` after the D. */
+static bool is_surrogate(struct bytes input, size_t at, const char *digits)
+{
+	const char *escape = input.data + at;
+	return input.size - at >= ESCAPE_SIZE && escape[0] == '\\' && escape[1] == 'u' &&
+	       tolower((unsigned char)escape[2]) == 'd' && escape[3] && strchr(digits, escape[3]);
+}
+
+/* yajl turns half a pair into "?", or fuses it with the next escape, and so reads what no other parser does. */
+static int refuse_lone_surrogates(struct bytes input, struct error *err)
+{
+	for (size_t at = 0; at < input.size; at += 2) {
+		const char *escape = memchr(input.data + at, '\\', input.size - at);
+		if (!escape)
+			break;
+		at = (size_t)(escape - input.data);
+		if (is_surrogate(input, at, "89abAB") && is_surrogate(input, at + ESCAPE_SIZE, "cdefCDEF")) {
+			at += ESCAPE_SIZE;
+		} else if (is_surrogate(input, at, "89abcdefABCDEF")) {
+			error_set(err, EINVAL, "invalid JSON: %.4s.. is half of a surrogate pair", escape);
+			return add_position((struct bytes){ input.data, at + 1 }, err);
+		}
 	}
-	return error_wrap(err, "line %zu, column %zu", line, column > 0 ? column : 1);
+	return 0;
+}
+
+/* A line end goes first: without it, yajl overlooks a string that begins after the document and is never closed. */
+static bool finish(yajl_handle parser)
+{
+	return yajl_parse(parser, (const unsigned char *)"\n", 1) == yajl_status_ok &&
+	       yajl_complete_parse(parser) == yajl_status_ok;
 }
 
 static bool begins_with(struct bytes input, const char *mark)
@@ -143,6 +184,7 @@ int json_parse(struct arena *arena, struct bytes input, enum json_syntax syntax,
 		return error_set(err, EINVAL, "the text is UTF-16; save it as UTF-8");
 	if (begins_with(input, "\xef\xbb\xbf"))
 		input = (struct bytes){ input.data + 3, input.size - 3 };
+	TRY(refuse_lone_surrogates(input, err));
 
 	struct builder builder = { .arena = arena, .root = ARENA_NEW(arena, struct json) };
 	yajl_handle parser = yajl_alloc(&callbacks, NULL, &builder);
@@ -153,7 +195,7 @@ int json_parse(struct arena *arena, struct bytes input, enum json_syntax syntax,
 		size_t consumed = yajl_get_bytes_consumed(parser);
 		input.size = consumed < input.size ? consumed : input.size;
 		result = describe_failure(parser, &builder, input, err);
-	} else if (yajl_complete_parse(parser) != yajl_status_ok) {
+	} else if (!finish(parser)) {
 		result = describe_failure(parser, &builder, input, err);
 	}
 	yajl_free(parser);
