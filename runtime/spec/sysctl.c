@@ -68,7 +68,7 @@ static int check_sysctl(const struct spec *spec, const char *path, struct error 
 		if (spec->namespaces[known->kind].listed)
 			return 0;
 		return error_set(err, EINVAL,
-		                 "would change the host without a %s namespace; add one to linux.namespaces",
+		                 "would change the host, as there is no %s namespace; add one to linux.namespaces",
 		                 namespace_info[known->kind].name);
 	}
 	return error_set(err, EINVAL,
