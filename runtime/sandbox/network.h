@@ -3,6 +3,9 @@
 
 #include "spec/spec.h"
 
+/* 127.0.0.11, where Docker answers DNS inside a container. It counts as egress. */
+#define NETWORK_ENGINE_RESOLVER 0x7f00000bU
+
 /* These two act on the caller's network namespace, and need CAP_NET_ADMIN over it. */
 MUST_CHECK int network_raise_loopback(struct error *err);
 /*

@@ -41,7 +41,6 @@
 #define REFUSE_CHAIN "refuse"
 
 #define LOOPBACK_INDEX 1
-#define ENGINE_RESOLVER 0x7f00000bU /* 127.0.0.11 */
 /* The bit of a connection's mark that says it began inside the namespace. */
 #define LOCAL_MARK 0x10000000U
 
@@ -85,10 +84,10 @@ struct rule {
 
 static const struct rule rules[] = {
 	/* An engine's resolver passes names on to the world. It is known by its address after DNAT, and before. */
-	{ OUTPUT_CHAIN, { FAMILY_IS(NFPROTO_IPV4), { LOAD_DESTINATION, 0 }, { IS_ADDRESS, ENGINE_RESOLVER },
+	{ OUTPUT_CHAIN, { FAMILY_IS(NFPROTO_IPV4), { LOAD_DESTINATION, 0 }, { IS_ADDRESS, NETWORK_ENGINE_RESOLVER },
 	                  { REFUSE, 0 } } },
 	{ OUTPUT_CHAIN, { FAMILY_IS(NFPROTO_IPV4), DIRECTION_IS(IP_CT_DIR_ORIGINAL), { LOAD_FIRST_DESTINATION, 0 },
-	                  { IS_ADDRESS, ENGINE_RESOLVER }, { REFUSE, 0 } } },
+	                  { IS_ADDRESS, NETWORK_ENGINE_RESOLVER }, { REFUSE, 0 } } },
 	/*
 	 * IPV6_FREEBIND lets anyone send over loopback from an outside address. That must not count as an inbound
 	 * connection, or its replies would be a way out.

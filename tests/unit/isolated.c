@@ -53,8 +53,11 @@ static void run(void (*prepare)(void), void (*body)(void))
 	}
 	int status;
 	assert_int_equal(waitpid(pid, &status, 0), pid);
-	if (WIFEXITED(status) && WEXITSTATUS(status) == SKIPPED)
+	if (WIFEXITED(status) && WEXITSTATUS(status) == SKIPPED) {
+		if (getenv("CMOCKA_TEST_ABORT"))
+			_exit(SKIPPED); /* we are such a child ourselves */
 		skip();
+	}
 	assert_int_equal(status, 0);
 }
 
