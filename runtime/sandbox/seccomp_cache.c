@@ -35,24 +35,37 @@ static uint64_t hash(const void *data, size_t size)
 	return state;
 }
 
-static void add_number(struct text *key, uint64_t number)
+/* With no `data`, it only measures. */
+struct key_writer {
+	char *data;
+	size_t size;
+};
+
+static void add_bytes(struct key_writer *key, const void *data, size_t size)
 {
-	text_add_bytes(key, &number, sizeof(number));
+	if (key->data)
+		memcpy(key->data + key->size, data, size);
+	key->size += size;
 }
 
-static void add_string(struct text *key, const char *string)
+static void add_number(struct key_writer *key, uint64_t number)
 {
-	text_add_bytes(key, string, strlen(string) + 1);
+	add_bytes(key, &number, sizeof(number));
 }
 
-static void add_strings(struct text *key, struct strings strings)
+static void add_string(struct key_writer *key, const char *string)
+{
+	add_bytes(key, string, strlen(string) + 1);
+}
+
+static void add_strings(struct key_writer *key, struct strings strings)
 {
 	add_number(key, strings.count);
 	FOR_EACH(string, strings)
 		add_string(key, *string);
 }
 
-static void add_bundle(struct text *key, const struct spec_seccomp *bundle)
+static void add_bundle(struct key_writer *key, const struct spec_seccomp *bundle)
 {
 	add_number(key, bundle->default_action);
 	add_number(key, bundle->architectures.count);
@@ -71,17 +84,25 @@ static void add_bundle(struct text *key, const struct spec_seccomp *bundle)
 	}
 }
 
+static void add_plan(struct key_writer *key, const struct seccomp_plan *plan)
+{
+	add_string(key, seccomp_build_id);
+	add_string(key, plan->allow_list ? plan->allow_list : "");
+	add_strings(key, plan->allow);
+	add_strings(key, plan->deny);
+	add_number(key, plan->notify);
+	add_number(key, plan->notify_writes);
+	if (plan->bundle)
+		add_bundle(key, plan->bundle);
+}
+
 struct bytes seccomp_cache_key(struct arena *arena, const struct seccomp_plan *plan)
 {
-	struct text key = { .arena = arena };
-	add_string(&key, seccomp_build_id);
-	add_string(&key, plan->allow_list ? plan->allow_list : "");
-	add_strings(&key, plan->allow);
-	add_strings(&key, plan->deny);
-	add_number(&key, plan->notify);
-	add_number(&key, plan->notify_writes);
-	if (plan->bundle)
-		add_bundle(&key, plan->bundle);
+	/* Measured first: on a hit, faulting in the pages of a growing buffer would cost more than all the rest. */
+	struct key_writer key = { 0 };
+	add_plan(&key, plan);
+	key = (struct key_writer){ .data = arena_alloc(arena, key.size, 1) };
+	add_plan(&key, plan);
 	return (struct bytes){ key.data, key.size };
 }
 
@@ -137,12 +158,13 @@ bool seccomp_cache_find(struct arena *arena, const char *cache, struct bytes key
 	if (cache_fd < 0)
 		return false;
 	AUTO_CLOSE int fd = openat(cache_fd, entry_name(arena, key), O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-	if (fd < 0)
+	struct stat status;
+	size_t limit = sizeof(struct header) + BPF_MAXINSNS * sizeof(struct sock_filter) + key.size;
+	if (fd < 0 || fstat(fd, &status) < 0 || (size_t)status.st_size > limit)
 		return false;
 
-	size_t capacity = sizeof(struct header) + BPF_MAXINSNS * sizeof(struct sock_filter) + key.size + 1;
-	char *data = arena_alloc(arena, capacity, 1);
-	ssize_t size = read(fd, data, capacity);
+	char *data = arena_alloc(arena, (size_t)status.st_size, 1);
+	ssize_t size = read(fd, data, (size_t)status.st_size);
 	return size > 0 && seccomp_cache_decode((struct bytes){ data, (size_t)size }, key, out);
 }
 
