@@ -77,7 +77,8 @@ int bpf_write(struct arena *arena, const struct bpf_forest *forest, const struct
 {
 	AUTO_ARENA struct arena scratch = { 0 };
 	struct writer writer = { &scratch, .labels = arena_alloc(&scratch, forest->count, sizeof(struct labels)) };
-	size_t count = *place(&writer, tree, NULL);
+	place(&writer, tree, NULL);
+	size_t count = writer.reversed.count;
 	if (count > BPF_MAXINSNS)
 		return error_set(err, E2BIG,
 		                 "the filter needs %zu instructions and the kernel takes %d; "

@@ -41,6 +41,7 @@ struct compiler {
 	struct libseccomp lib;
 	scmp_filter_ctx filter;
 	size_t rules;
+	size_t rules_with_arguments;
 	struct seccomp_layer layer;
 };
 
@@ -78,6 +79,10 @@ static int add_one(struct compiler *c, const char *name, uint32_t action, const 
 	if (++c->rules > SECCOMP_RULES_MAX)
 		return error_set(err, E2BIG, "more than %d rules, counting one for each name; shorten the list",
 		                 SECCOMP_RULES_MAX);
+	if (count > 0 && ++c->rules_with_arguments > SECCOMP_RULES_WITH_ARGUMENTS_MAX)
+		return error_set(err, E2BIG,
+		                 "more than %d rules with arguments, counting one for each name; shorten the list",
+		                 SECCOMP_RULES_WITH_ARGUMENTS_MAX);
 	struct scmp_arg_cmp comparisons[SECCOMP_ARGUMENTS_MAX];
 	for (size_t i = 0; i < count; i++)
 		comparisons[i] = (struct scmp_arg_cmp){ arguments[i].index, arguments[i].op, arguments[i].value,

@@ -6,6 +6,7 @@
 
 /* The most calls that a list may name, counting a name once for each rule that libseccomp is given for it. */
 #define SECCOMP_RULES_MAX 4096
+#define SECCOMP_RULES_WITH_ARGUMENTS_MAX 1024
 
 struct seccomp_override {
 	uint32_t arch;

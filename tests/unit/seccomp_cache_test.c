@@ -35,8 +35,9 @@ static int set_up(void **state)
 static int tear_down(void **state)
 {
 	struct fixture *f = *state;
-	AUTO_ARENA struct arena arena = f->arena;
+	struct arena arena = f->arena;
 	scratch_remove(f->scratch);
+	arena_free(&arena);
 	return 0;
 }
 

@@ -2,6 +2,7 @@
 #include <fcntl.h>
 #include <linux/netlink.h>
 #include <sched.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -296,7 +297,9 @@ static void an_endless_list_is_refused(void **state)
 	while (rule.names.count <= SECCOMP_RULES_MAX)
 		*LIST_PUSH(&arena, rule.names) = "mount";
 	struct spec_seccomp list = { .default_action = ALLOWED, .rules = { &rule, 1 } };
-	assert_refused((struct seccomp_plan){ .bundle = &list }, "linux.seccomp: more than");
+	assert_refused((struct seccomp_plan){ .bundle = &list }, "linux.seccomp: more than 4096 rules");
+	*LIST_PUSH(&arena, rule.arguments) = (struct spec_seccomp_argument){ .op = SCMP_CMP_EQ };
+	assert_refused((struct seccomp_plan){ .bundle = &list }, "more than 1024 rules with arguments");
 }
 
 int main(void)
