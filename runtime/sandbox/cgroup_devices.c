@@ -116,13 +116,16 @@ int cgroup_device_list(struct arena *arena, struct device_rules rules, struct de
 enum {
 	ALLOWED = BPF_REG_0, /* the kinds of access that the rules so far allow; at the end, the verdict */
 	CONTEXT = BPF_REG_1,
-	TYPE = BPF_REG_2,
-	REQUESTED = BPF_REG_3,
-	MAJOR = BPF_REG_4,
-	MINOR = BPF_REG_5,
-	MATCH = BPF_REG_6,
-	SCRATCH = BPF_REG_7,
+	REQUESTED = BPF_REG_2,
+	DEVICE = BPF_REG_3, /* major, minor and type in one number, so that one step compares them all */
+	MATCH = BPF_REG_4,
+	SCRATCH = BPF_REG_5,
 };
+
+#define TYPE_MASK (BPF_DEVCG_DEV_BLOCK | BPF_DEVCG_DEV_CHAR)
+#define MINOR_MAX 0xfffff /* the kernel's */
+#define MINOR_SHIFT 2
+#define MAJOR_SHIFT 22
 
 struct assembler {
 	struct arena *arena;
@@ -151,21 +154,40 @@ static void load(struct assembler *a, unsigned to, int16_t offset)
 	emit(a, BPF_LDX | BPF_MEM | BPF_W, to, CONTEXT, offset, 0);
 }
 
-/* Makes a register that holds less than 2^63 into 1 if it was 0, and otherwise into 0. */
-static void is_zero(struct assembler *a, unsigned reg)
+static void set(struct assembler *a, unsigned to, uint64_t value)
 {
-	with_constant(a, BPF_SUB, reg, 1);
-	with_constant(a, BPF_RSH, reg, 63);
+	if (value <= INT32_MAX) {
+		with_constant(a, BPF_MOV, to, (int32_t)value);
+		return;
+	}
+	emit(a, BPF_LD | BPF_DW, to, 0, 0, (int32_t)(uint32_t)value);
+	emit(a, 0, 0, 0, 0, (int32_t)(value >> 32));
 }
 
-/* Leaves MATCH other than 0 unless `reg` holds `value`. */
-static void compare(struct assembler *a, unsigned reg, int64_t value)
+/* Sets the top bit of `to` if the rule matches the device, and otherwise clears it. */
+static void emit_match(struct assembler *a, unsigned to, const struct device_rule *rule)
 {
-	if (value == ANY)
+	if (rule->minor > MINOR_MAX) {
+		set(a, to, 0);
 		return;
-	with_register(a, BPF_MOV, SCRATCH, reg);
-	with_constant(a, BPF_XOR, SCRATCH, (int32_t)value);
-	with_register(a, BPF_OR, MATCH, SCRATCH);
+	}
+	uint64_t wanted = rule->type == 'b' ? BPF_DEVCG_DEV_BLOCK : BPF_DEVCG_DEV_CHAR;
+	int32_t compared = rule->type == 'a' ? ~TYPE_MASK : ~0; /* its sign fills the upper half */
+	if (rule->minor == ANY)
+		compared &= ~(MINOR_MAX << MINOR_SHIFT);
+	else
+		wanted |= (uint64_t)rule->minor << MINOR_SHIFT;
+	if (rule->major == ANY)
+		compared &= (1 << MAJOR_SHIFT) - 1;
+	else
+		wanted |= (uint64_t)rule->major << MAJOR_SHIFT;
+
+	set(a, to, wanted);
+	with_register(a, BPF_XOR, to, DEVICE);
+	if (compared != ~0)
+		with_constant(a, BPF_AND, to, compared);
+	/* Only 0, for no difference, wraps round. */
+	with_constant(a, BPF_SUB, to, 1);
 }
 
 static int32_t kernel_access(unsigned access)
@@ -174,41 +196,56 @@ static int32_t kernel_access(unsigned access)
 	       (access & DEVICE_MKNOD ? BPF_DEVCG_ACC_MKNOD : 0);
 }
 
-static void emit_rule(struct assembler *a, const struct device_rule *rule)
+/* Takes together the rules from `first` on that have the same effect, and returns how many those are. */
+static size_t emit_run(struct assembler *a, const struct device_rule *first, size_t left)
 {
-	with_constant(a, BPF_MOV, MATCH, 0);
-	if (rule->type != 'a')
-		compare(a, TYPE, rule->type == 'b' ? BPF_DEVCG_DEV_BLOCK : BPF_DEVCG_DEV_CHAR);
-	compare(a, MAJOR, rule->major);
-	compare(a, MINOR, rule->minor);
-	is_zero(a, MATCH);
-	with_constant(a, BPF_MUL, MATCH, kernel_access(rule->access));
+	emit_match(a, MATCH, first);
+	size_t count = 1;
+	for (; count < left && first[count].allow == first->allow && first[count].access == first->access; count++) {
+		emit_match(a, SCRATCH, &first[count]);
+		with_register(a, BPF_OR, MATCH, SCRATCH);
+	}
+	with_constant(a, BPF_RSH, MATCH, 63);
+	with_constant(a, BPF_MUL, MATCH, kernel_access(first->access));
 	with_register(a, BPF_OR, ALLOWED, MATCH);
-	if (!rule->allow)
+	if (!first->allow)
 		with_register(a, BPF_XOR, ALLOWED, MATCH);
+	return count;
 }
 
-/* The program has no branch, so the kernel verifies it in one pass, however many rules there are. */
+static void emit_field(struct assembler *a, int16_t offset, int32_t shift)
+{
+	load(a, SCRATCH, offset);
+	with_constant(a, BPF_LSH, SCRATCH, shift);
+	with_register(a, BPF_OR, DEVICE, SCRATCH);
+}
+
+/*
+ * The program has no branch, so the kernel verifies it in one pass, however many rules there are.
+ * It is kept short because that pass costs each start microseconds for every instruction.
+ */
 int cgroup_device_program(struct arena *arena, struct device_rules rules, struct device_program *out, struct error *err)
 {
 	int allow = settle_default(arena, &rules, err);
 	TRY(allow);
 
 	struct assembler a = { .arena = arena };
-	load(&a, TYPE, offsetof(struct bpf_cgroup_dev_ctx, access_type));
-	load(&a, MAJOR, offsetof(struct bpf_cgroup_dev_ctx, major));
-	load(&a, MINOR, offsetof(struct bpf_cgroup_dev_ctx, minor));
-	with_register(&a, BPF_MOV, REQUESTED, TYPE);
+	load(&a, REQUESTED, offsetof(struct bpf_cgroup_dev_ctx, access_type));
+	with_register(&a, BPF_MOV, DEVICE, REQUESTED);
+	with_constant(&a, BPF_AND, DEVICE, TYPE_MASK);
 	with_constant(&a, BPF_RSH, REQUESTED, 16);
-	with_constant(&a, BPF_AND, TYPE, 0xffff);
+	emit_field(&a, offsetof(struct bpf_cgroup_dev_ctx, major), MAJOR_SHIFT);
+	emit_field(&a, offsetof(struct bpf_cgroup_dev_ctx, minor), MINOR_SHIFT);
 	with_constant(&a, BPF_MOV, ALLOWED, allow ? kernel_access(DEVICE_ANY_ACCESS) : 0);
 
-	FOR_EACH(rule, rules)
-		emit_rule(&a, rule);
+	for (size_t done = 0; done < rules.count;)
+		done += emit_run(&a, &rules.items[done], rules.count - done);
 
+	/* 1 if nothing is requested beyond what is allowed. */
 	with_register(&a, BPF_AND, ALLOWED, REQUESTED);
 	with_register(&a, BPF_XOR, ALLOWED, REQUESTED);
-	is_zero(&a, ALLOWED);
+	with_constant(&a, BPF_SUB, ALLOWED, 1);
+	with_constant(&a, BPF_RSH, ALLOWED, 63);
 	emit(&a, BPF_JMP | BPF_EXIT, 0, 0, 0, 0);
 	*out = a.program;
 	return 0;

@@ -6,6 +6,9 @@
 #define NUMBERS 3
 #define EVERYTHING(verdict) ((struct device_rule){ verdict, 'a', -1, -1, DEVICE_ANY_ACCESS })
 
+static const uint32_t majors[NUMBERS] = { 0, 1, 0xfff };
+static const uint32_t minors[NUMBERS] = { 0, 1, 0xfffff };
+
 struct request {
 	char type;
 	uint32_t major, minor;
@@ -52,6 +55,8 @@ static uint64_t compute(unsigned operation, uint64_t a, uint64_t b)
 		return a - b;
 	case BPF_MUL:
 		return a * b;
+	case BPF_LSH:
+		return a << b;
 	case BPF_AND:
 		return a & b;
 	case BPF_OR:
@@ -79,12 +84,25 @@ static bool program_allows(struct device_program program, struct request request
 			registers[op->dst_reg] = context[op->off / 4];
 			continue;
 		}
+		if (op->code == (BPF_LD | BPF_DW)) {
+			registers[op->dst_reg] = (uint32_t)op[0].imm | (uint64_t)op[1].imm << 32;
+			op++;
+			continue;
+		}
 		assert_int_equal(BPF_CLASS(op->code), BPF_ALU64);
 		uint64_t operand = BPF_SRC(op->code) == BPF_X ? registers[op->src_reg] : (uint64_t)(int64_t)op->imm;
 		registers[op->dst_reg] = compute(BPF_OP(op->code), registers[op->dst_reg], operand);
 	}
 	assert_in_range(registers[0], 0, 1);
 	return registers[0];
+}
+
+/* A wildcard, a number that is asked for, or now and then the first one that no device can have. */
+static int64_t random_number(uint64_t *seed, const uint32_t *numbers, int64_t impossible)
+{
+	if (random_below(seed, 3) == 0)
+		return -1;
+	return random_below(seed, 8) == 0 ? impossible : numbers[random_below(seed, NUMBERS)];
 }
 
 static struct device_rules random_rules(struct arena *arena, uint64_t *seed)
@@ -96,9 +114,12 @@ static struct device_rules random_rules(struct arena *arena, uint64_t *seed)
 		if (random_below(seed, 8) == 0)
 			continue;
 		rule->type = "abc"[random_below(seed, 3)];
-		rule->major = (int64_t)random_below(seed, NUMBERS) - 1;
-		rule->minor = (int64_t)random_below(seed, NUMBERS) - 1;
+		rule->major = random_number(seed, majors, 0x1000);
+		rule->minor = random_number(seed, minors, 0x100000);
 		rule->access = 1 + (unsigned)random_below(seed, DEVICE_ANY_ACCESS);
+		/* Neighbours with the same effect are compiled together. */
+		if (rules.count > 1 && random_below(seed, 2))
+			rule->access = rule[-1].access;
 	}
 	return rules;
 }
@@ -107,7 +128,7 @@ static struct device_rules random_rules(struct arena *arena, uint64_t *seed)
 
 static struct request nth_request(unsigned n)
 {
-	return (struct request){ "bc"[n % 2], n / 2 % NUMBERS, n / (2 * NUMBERS) % NUMBERS,
+	return (struct request){ "bc"[n % 2], majors[n / 2 % NUMBERS], minors[n / (2 * NUMBERS) % NUMBERS],
 		                 1 + n / (2 * NUMBERS * NUMBERS) };
 }
 

@@ -161,6 +161,7 @@ static void device_rules_decide_what_opens(void **state)
 	} cases[] = {
 		{ { all }, 1, 7 },
 		{ { all }, 0, 0 },
+		{ { { true, 'c', 513, 3, DEVICE_READ } }, 1, 0 },
 		{ { { true, 'c', 1, 3, DEVICE_READ } }, 1, 1 },
 		{ { { true, 'b', 1, 3, DEVICE_ANY_ACCESS } }, 1, 0 },
 		{ { all, { false, 'c', 1, -1, DEVICE_WRITE } }, 2, 5 },
