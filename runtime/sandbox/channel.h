@@ -11,6 +11,8 @@ enum message_kind {
 	MESSAGE_FORKED,      /* child: the process to watch is `value` */
 	MESSAGE_WANT_SOURCE, /* child: open the source of mount number `value`; GO brings it */
 	MESSAGE_MOUNTED,     /* child: run the hooks that come before the root changes */
+	MESSAGE_BACKING,     /* child: here is the folder that takes the writes */
+	MESSAGE_ROOT,        /* child: here is the finished root */
 	MESSAGE_TERMINAL,    /* child: here is the master */
 	MESSAGE_LISTENER,    /* child: here is the seccomp listener */
 	MESSAGE_READY,       /* child: all that is left is to run the command */

@@ -11,6 +11,7 @@
 #include "sandbox/bind_source.h"
 #include "sandbox/copy_up.h"
 #include "sandbox/mount_api.h"
+#include "sandbox/overlay.h"
 
 #define HOST_CGROUP_ROOT "/sys/fs/cgroup"
 
@@ -90,6 +91,10 @@ static int attach_bind(struct attachment *at, struct error *err)
 	struct stat source;
 	if (fstat(at->mount_fd, &source) < 0)
 		return error_from_errno(err, "examine %s", at->mount->source);
+	if (at->mount->copy_on_write) {
+		AUTO_CLOSE int source_fd = fd_take(&at->mount_fd);
+		TRY(at->mount_fd = overlay_open_bind(at->sandbox, at->mount, source_fd, err));
+	}
 	TRY(change_attributes(at->mount, at->mount_fd, err));
 	TRY(open_target(at, S_ISDIR(source.st_mode) ? IN_ROOT_DIRECTORY : IN_ROOT_FILE, err));
 

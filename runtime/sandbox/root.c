@@ -5,7 +5,6 @@
 #include <mntent.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -61,27 +60,13 @@ int root_open_image(const struct sandbox *sandbox, struct error *err)
 	return fd_take(&image_fd);
 }
 
-/* An overlay does not inherit the restrictions of the mount that holds the image. */
-static int copy_restrictions(int image_fd, int overlay_fd, struct error *err)
-{
-	struct statvfs image;
-	if (fstatvfs(image_fd, &image) < 0)
-		return error_from_errno(err, "read the image's mount flags");
-	struct mount_attributes attributes = {
-		.set = (image.f_flag & ST_NOSUID ? MOUNT_ATTR_NOSUID : 0U) |
-		       (image.f_flag & ST_NODEV ? MOUNT_ATTR_NODEV : 0U) |
-		       (image.f_flag & ST_NOEXEC ? MOUNT_ATTR_NOEXEC : 0U),
-	};
-	return mount_change(overlay_fd, attributes, false, err);
-}
-
 int root_mount(struct sandbox *sandbox, int image_fd, struct error *err)
 {
 	if (sandbox->request.plan->overlay.backing == OVERLAY_NONE) {
 		sandbox->root_fd = mount_clone(image_fd, "", true, err);
 	} else {
-		sandbox->root_fd = overlay_open(sandbox, image_fd, err);
-		if (sandbox->root_fd < 0 || copy_restrictions(image_fd, sandbox->root_fd, err) < 0) {
+		sandbox->root_fd = overlay_open_root(sandbox, image_fd, err);
+		if (sandbox->root_fd < 0) {
 			error_wrap(err, "put an overlay on %s", sandbox->spec->root_path);
 			return error_hint(err, "`runberm check` shows what this host lacks");
 		}

@@ -14,13 +14,15 @@ struct sandbox_request {
 	const struct process_plan *process;
 	const struct cgroup *cgroup;
 	const char *seccomp_cache;
-	int passed_fds; /* descriptors below this cross into the container */
-	int listen_fds; /* how many of them, after 0, 1 and 2, come from socket activation */
+	const int *streams; /* the three to take in place of the caller's 0, 1 and 2, each above those or -1; or NULL */
+	int passed_fds;     /* descriptors below this cross into the container */
+	int listen_fds;     /* how many of them, after 0, 1 and 2, come from socket activation */
 	bool no_new_keyring;
 
 	/* For a container's init. */
 	int start_fd; /* a FIFO to wait on before the command runs, or -1 */
 	bool no_pivot;
+	bool share_folders;            /* the parent wants the root, and what backs its overlay */
 	const char *overlay_directory; /* for OVERLAY_DIRECTORY; it exists and is empty */
 
 	/* For an exec. */
@@ -56,6 +58,7 @@ struct sandbox {
 	int channel_fd;
 	int proc_fd;    /* from procfs_open, or -1 if nothing needs it */
 	int scratch_fd; /* a detached mount for OVERLAY_DISK, or -1 */
+	int backing_fd; /* the folder that takes the overlays' writes, in the new process only */
 	int root_fd;    /* the container's root, in the new process only */
 };
 

@@ -87,9 +87,10 @@ static int prepare(struct sandbox *sandbox, struct error *err)
  * Opening /dev/stdout checks the permissions of what is behind it. A pipe has no name by which anyone else could open
  * it, so it can be open to every user; a caller's file or terminal stays as it is.
  */
-static void open_pipes_to_all_users(void)
+static void open_pipes_to_all_users(const int *streams)
 {
-	for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
+	for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++) {
+		int fd = streams && streams[stream] >= 0 ? streams[stream] : stream;
 		struct statfs status;
 		if (fstatfs(fd, &status) == 0 && status.f_type == PIPEFS_MAGIC)
 			fchmod(fd, 0666);
@@ -183,6 +184,13 @@ static int explain_death(struct arena *arena, struct spawn *child, struct error 
 	return result;
 }
 
+static int keep(int *fd, struct message *message)
+{
+	fd_close(fd);
+	*fd = fd_take(&message->fd);
+	return 0;
+}
+
 /* Does what the message asks. Those that the child waits on are answered with GO. */
 static int answer(const struct sandbox *sandbox, struct spawn *child, struct message *message, struct error *err)
 {
@@ -198,11 +206,15 @@ static int answer(const struct sandbox *sandbox, struct spawn *child, struct mes
 		break;
 	case MESSAGE_WANT_SOURCE:
 		return bind_source_serve(sandbox, message->value, child->pid, child->pid_fd, err);
+	case MESSAGE_BACKING:
+		return keep(&child->backing_fd, message);
+	case MESSAGE_ROOT:
+		return keep(&child->root_fd, message);
 	case MESSAGE_TERMINAL:
-		fd_close(&child->terminal_fd);
-		child->terminal_fd = fd_take(&message->fd);
-		return 0;
+		return keep(&child->terminal_fd, message);
 	case MESSAGE_LISTENER:
+		if (sandbox->seccomp.listener == SECCOMP_LISTENER_SUPERVISOR)
+			return keep(&child->listener_fd, message);
 		return send_listener_to_agent(sandbox, child->pid, message->fd, err);
 	case MESSAGE_END:
 		return explain_death(sandbox->arena, child, err);
@@ -236,12 +248,13 @@ int spawn_prepare(struct arena *arena, const struct sandbox_request *request, st
 		.channel_fd = -1,
 		.proc_fd = -1,
 		.scratch_fd = -1,
+		.backing_fd = -1,
 		.root_fd = -1,
 	};
 	namespaces_init(&sandbox.namespaces);
 	TRY(prepare(&sandbox, err));
 	if (!sandbox.process->terminal)
-		open_pipes_to_all_users();
+		open_pipes_to_all_users(request->streams);
 	TRY(start_child(&sandbox, child, err));
 	TRY(converse(&sandbox, child, err));
 	TRY(rdt_add_process(sandbox.spec->intel_rdt, request->plan->id, child->pid, err));
@@ -270,6 +283,9 @@ void spawn_close(struct spawn *child)
 	}
 	fd_close(&child->pid_fd);
 	fd_close(&child->terminal_fd);
+	fd_close(&child->listener_fd);
+	fd_close(&child->root_fd);
+	fd_close(&child->backing_fd);
 }
 
 int spawn_send_start(int dir_fd, const char *name, struct error *err)

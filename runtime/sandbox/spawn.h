@@ -8,10 +8,21 @@ struct spawn {
 	pid_t pid;
 	int pid_fd;
 	int terminal_fd; /* the master, or -1 */
+	int listener_fd; /* for SECCOMP_LISTENER_SUPERVISOR, or -1 */
+	/* With request->share_folders, as O_PATH. The mounts beneath the root are there only while the process lives.
+	 */
+	int root_fd;
+	int backing_fd; /* see overlay.h; -1 without an overlay */
 	int channel_fd;
 };
 
-#define SPAWN_NONE ((struct spawn){ .pid_fd = -1, .terminal_fd = -1, .channel_fd = -1 })
+#define SPAWN_NONE \
+	((struct spawn){ .pid_fd = -1, \
+	                 .terminal_fd = -1, \
+	                 .listener_fd = -1, \
+	                 .root_fd = -1, \
+	                 .backing_fd = -1, \
+	                 .channel_fd = -1 })
 /* Kills and reaps a process that was not released. */
 void spawn_close(struct spawn *child);
 #define AUTO_SPAWN __attribute__((cleanup(spawn_close)))

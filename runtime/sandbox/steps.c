@@ -29,6 +29,11 @@
 /* Closes all that we inherited but what the steps need. All of that is close-on-exec, or was asked for. */
 static int close_inherited(const struct sandbox *sandbox, struct error *err)
 {
+	const int *streams = sandbox->request.streams;
+	for (int stream = STDIN_FILENO; streams && stream <= STDERR_FILENO; stream++)
+		if (streams[stream] >= 0 && dup2(streams[stream], stream) < 0)
+			return error_from_errno(err, "take over stream %d", stream);
+
 	LIST(int) keep = { 0 };
 	const int singles[] = { sandbox->channel_fd,
 		                sandbox->proc_fd,
@@ -193,6 +198,11 @@ static int make_working_directory(const struct sandbox *sandbox, struct error *e
 	return fd < 0 && fd != -EACCES ? error_wrap(err, "process.cwd") : 0;
 }
 
+static int share_folder(const struct sandbox *sandbox, enum message_kind kind, int fd, struct error *err)
+{
+	return sandbox->request.share_folders && fd >= 0 ? channel_send(sandbox->channel_fd, kind, 0, fd, err) : 0;
+}
+
 /* The init builds the container around itself. */
 static int build(struct sandbox *sandbox, struct error *err)
 {
@@ -208,6 +218,8 @@ static int build(struct sandbox *sandbox, struct error *err)
 	fd_close(&image_fd);
 	fd_close(&sandbox->scratch_fd);
 	TRY(mounts_attach_all(sandbox, &late, err));
+	TRY(share_folder(sandbox, MESSAGE_BACKING, sandbox->backing_fd, err));
+	fd_close(&sandbox->backing_fd);
 	TRY(devices_create(sandbox, err));
 	TRY(run_create_hooks(sandbox, err));
 
@@ -223,7 +235,8 @@ static int build(struct sandbox *sandbox, struct error *err)
 		TRY(console_create(sandbox, err));
 	TRY(mounts_finish(sandbox, &late, err));
 	TRY(masks_apply(sandbox, err));
-	return root_set_propagation(sandbox, err);
+	TRY(root_set_propagation(sandbox, err));
+	return share_folder(sandbox, MESSAGE_ROOT, sandbox->root_fd, err);
 }
 
 /* An exec finds the container built. */

@@ -3,6 +3,7 @@
 
 #include "base/arena.h"
 #include "base/error.h"
+#include "spec/planted.h"
 
 struct id_map {
 	uint32_t container_id;
@@ -44,6 +45,10 @@ struct spec_mount {
 	enum mount_idmap idmap;
 	struct id_maps uid_maps; /* both empty: the mapping of the container's user namespace */
 	struct id_maps gid_maps;
+
+	/* For a task's bind of a folder. What is written goes beside the root's overlay, and shares its cap. */
+	bool copy_on_write;
+	struct planted_files planted; /* laid over the source */
 };
 
 struct spec_mounts {

@@ -100,6 +100,8 @@ struct spec {
 	struct spec_process *process; /* may be NULL until start */
 	const char *root_path;        /* absolute */
 	bool root_readonly;
+	/* For a task without an image: root_path is only a mount point, and the root starts out as these files. */
+	struct planted_files root_files;
 	const char *hostname;
 	const char *domainname;
 	struct spec_mounts mounts;
