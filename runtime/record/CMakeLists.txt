@@ -1,0 +1,1 @@
+runberm_module(record runberm_policy)

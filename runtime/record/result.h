@@ -1,0 +1,59 @@
+/* How a sandbox ended, and what it was denied: the content of `--result`, and of the audit log's last record. */
+#pragma once
+
+#include "base/json.h"
+
+#define RESULT_VERSION 1
+
+enum end_reason {
+	REASON_EXITED,
+	REASON_SIGNALED,
+	REASON_TIMEOUT,
+	REASON_OOM,
+	REASON_POLICY,  /* the profile's response to something that the task did, or the loss of its supervisor */
+	REASON_REFUSED, /* it never ran */
+};
+
+enum denial_kind {
+	DENIAL_SYSCALL,
+	DENIAL_NETWORK,
+	DENIAL_FILE,
+	DENIAL_LIMIT,
+};
+
+struct denial {
+	enum denial_kind kind;
+	/* A call's name; a path; or for a limit "timeout", "memory", "pids", "disk", "out" or "output". May be any
+	 * bytes. */
+	const char *what;
+	uint64_t count;
+	bool escape; /* a step on the way out of the sandbox */
+	bool quiet;  /* ordinary libraries probe for it and go on without */
+};
+
+struct denials {
+	struct denial *items;
+	size_t count;
+};
+
+struct result {
+	const char *id;
+	const char *profile;
+	const char *level;             /* "container" */
+	struct optional_i64 exit_code; /* as `task` exits: 124 for a timeout, 125 if refused, 128+N for signal N */
+	enum end_reason reason;
+	const char *message; /* why, for REASON_POLICY and REASON_REFUSED; otherwise NULL */
+	uint64_t duration_ms;
+	uint64_t cpu_ms;
+	uint64_t peak_memory_bytes;
+	bool output_truncated;
+	struct strings unenforced;
+	struct denials denials;
+};
+
+const char *result_reason_name(enum end_reason reason);
+const char *result_denial_kind_name(enum denial_kind kind);
+
+/* As the member `key`, or as a whole document. */
+void result_write(struct json_writer *writer, const char *key, const struct result *result);
+MUST_CHECK int result_read(struct arena *arena, const struct json *value, struct result *out, struct error *err);

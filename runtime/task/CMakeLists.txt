@@ -1,0 +1,1 @@
+runberm_module(task runberm_lifecycle)

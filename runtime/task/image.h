@@ -1,0 +1,28 @@
+/* Images for tasks: fetched, verified and unpacked once, and kept by digest. */
+#pragma once
+
+#include "base/log.h"
+#include "task/ids.h"
+
+/* Starts as IMAGE_NONE. */
+struct image {
+	const char *digest; /* "sha256:..." */
+	const char *root;   /* a folder whose owners are already the host's ids for the task's */
+	int hold_fd;        /* while this is open the image is not pruned */
+
+	struct strings env;
+	struct strings entrypoint;
+	struct strings command;
+	const char *working_directory; /* absolute, or NULL */
+	/* Its User, looked up in its passwd and group. */
+	uint32_t uid;
+	uint32_t gid;
+	LIST(uint32_t) additional_gids;
+};
+
+#define IMAGE_NONE ((struct image){ .hold_fd = -1 })
+void image_close(struct image *image);
+
+/* `reference` is what --image takes. An image that is cached costs no subprocess and no library. */
+MUST_CHECK int image_open(struct arena *arena, const char *reference, const struct host *host, const struct log *log,
+                          struct image *out, struct error *err);

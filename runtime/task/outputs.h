@@ -1,0 +1,29 @@
+/* What comes out of a task, copied by descriptor once it is dead. The task chose every name and byte of it. */
+#pragma once
+
+#include "record/result.h"
+#include "task/workspace.h"
+
+/* What was not let out. */
+struct left_behind {
+	const char *path;
+	const char *why; /* "a link", "it would steer CI" */
+};
+
+struct outputs_report {
+	LIST(struct left_behind) left; /* the first few hundred */
+	uint64_t left_count;
+	bool over_limit;
+};
+
+/* Copies the folder `from_fd`, which was /out, into the caller's folder `to_fd`: at most `limit` bytes. */
+MUST_CHECK int outputs_copy(struct arena *arena, int from_fd, int to_fd, uint64_t limit, struct outputs_report *report,
+                            struct error *err);
+
+/*
+ * Writes to `patch_fd` what the task changed, as `git apply` takes it. `upper_fd` is the workspace overlay's upper
+ * folder. Edits that match `withhold` are left out and reported.
+ */
+MUST_CHECK int outputs_write_changes(struct arena *arena, const struct workspace *workspace, int upper_fd,
+                                     struct strings withhold, uint64_t limit, int patch_fd,
+                                     struct outputs_report *report, struct error *err);
