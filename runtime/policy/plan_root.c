@@ -10,6 +10,8 @@
 #define TMPFS_SIZE_MIN (64 * KIB)
 /* An inode takes about 1 KiB of the container's memory, which a tmpfs does not count in its size. */
 #define TMPFS_BYTES_PER_INODE (2 * KIB)
+/* On disk the inode tables come out of the size. */
+#define DISK_BYTES_PER_INODE (4 * KIB)
 #define INODES_MIN UINT64_C(1024)
 /* Beneath a read-only root, only mount points and what hooks leave are written. */
 #define MOUNT_POINTS_SIZE (16 * KIB * KIB)
@@ -42,6 +44,12 @@ static struct overlay_plan tmpfs_of_at_most(const struct planner *planner, uint6
 	size = larger(memory.set ? smaller(size, memory.value / 2) : size, TMPFS_SIZE_MIN);
 	uint64_t inodes = smaller(planner->profile->overlay.inodes, larger(size / TMPFS_BYTES_PER_INODE, INODES_MIN));
 	return (struct overlay_plan){ .backing = OVERLAY_TMPFS, .size = size, .inodes = inodes };
+}
+
+static struct overlay_plan disk_of(const struct profile *profile, uint64_t size)
+{
+	uint64_t inodes = smaller(profile->overlay.inodes, size / DISK_BYTES_PER_INODE);
+	return (struct overlay_plan){ .backing = OVERLAY_DISK, .size = size, .inodes = inodes };
 }
 
 /* Why the overlay cannot have a file system of its own here; NULL if it can. */
@@ -87,9 +95,7 @@ static int plan_overlay(const struct planner *planner)
 	else if (profile->overlay.backing == PROFILE_BACKING_TMPFS)
 		*overlay = tmpfs_of_at_most(planner, size);
 	else
-		*overlay = (struct overlay_plan){ .backing = OVERLAY_DISK,
-			                          .size = size,
-			                          .inodes = profile->overlay.inodes };
+		*overlay = disk_of(profile, size);
 	overlay->user_xattr = planner_in_user_namespace(planner);
 	overlay->directory = profile->overlay.directory;
 

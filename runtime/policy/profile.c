@@ -6,12 +6,14 @@
 
 /* clang-format off */
 #define KEY(section, name, member, kind) { section, name, offsetof(struct profile, member), &(kind) }
+/* NOLINTBEGIN(bugprone-macro-parentheses): a member's name */
 #define LIMIT_KEYS(section, limits) \
 	KEY(section, "memory",     limits.memory,     value_size_limit), \
 	KEY(section, "swap",       limits.swap,       value_swap_limit), \
 	KEY(section, "cpus",       limits.cpus,       value_cpus_limit), \
 	KEY(section, "pids",       limits.pids,       value_count_limit), \
 	KEY(section, "open_files", limits.open_files, value_count_limit)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A new key is a row here and an entry in profile.schema.json. Where no profile sets it, its member is zero. */
 const struct profile_key profile_keys[] = {

@@ -190,6 +190,7 @@ static void an_overlay_that_cannot_be_capped_says_so(void **state)
 {
 	struct fixture *f = *state;
 	assert_int_equal(plan_of(f, "ci", "")->overlay.backing, OVERLAY_DISK);
+	assert_int_equal(plan_of(f, "'extends': 'ci', 'ceilings': {'disk': '4m'}", "")->overlay.inodes, 1024);
 	f->host.in_user_namespace = f->host.rootless = true;
 	assert_int_equal(plan_of(f, "ci", "")->overlay.backing, OVERLAY_DIRECTORY);
 	assert_int_equal(plan_of(f, "default", "")->overlay.backing, OVERLAY_TMPFS);

@@ -188,7 +188,7 @@ static struct bytes source_file(struct fixture *f, const char *name)
 static const struct json *source_json(struct fixture *f, const char *name)
 {
 	const struct json *document;
-	assert_int_equal(json_parse(&f->arena, source_file(f, name), JSON_STRICT, &document, &f->err), 0);
+	assert_int_equal(json_parse(&f->arena, source_file(f, name), JSON_WITH_COMMENTS, &document, &f->err), 0);
 	return document;
 }
 
@@ -246,6 +246,29 @@ static void the_schema_has_every_config_key(void **state)
 	assert_int_equal(count_keys(schema), count);
 }
 
+static struct strings allowed_calls(struct fixture *f, const char *file, bool also_conditional)
+{
+	struct strings calls = { 0 };
+	const struct json *rules = json_member(source_json(f, file), "syscalls");
+	FOR_EACH(rule, rules->children)
+		if (streq(json_member(rule, "action")->text, "SCMP_ACT_ALLOW") &&
+		    (also_conditional || !json_member(rule, "args")))
+			FOR_EACH(name, json_member(rule, "names")->children)
+				*LIST_PUSH(&f->arena, calls) = name->text;
+	return calls;
+}
+
+/* An annotation may choose "strict" on the strength of this. */
+static void the_strict_list_lies_within_the_default_one(void **state)
+{
+	struct strings wide = allowed_calls(*state, "seccomp/default.json", false);
+	struct strings narrow = allowed_calls(*state, "seccomp/strict.json", true);
+	assert_true(narrow.count > 0);
+	FOR_EACH(call, narrow)
+		if (!strings_contain(wide, *call))
+			fail_msg("only the strict list allows %s", *call);
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -257,6 +280,7 @@ int main(void)
 		POLICY_TEST(a_saved_profile_is_restored_as_it_was),
 		POLICY_TEST(the_schema_and_the_manual_have_every_profile_key),
 		POLICY_TEST(the_schema_has_every_config_key),
+		POLICY_TEST(the_strict_list_lies_within_the_default_one),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
