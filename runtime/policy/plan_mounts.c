@@ -1,4 +1,5 @@
 /* Which mounts a container may have, and what it sees of /proc and /sys. */
+#include <linux/capability.h>
 #include <linux/mount.h>
 
 #include "base/path.h"
@@ -163,6 +164,13 @@ static void add_mask(struct arena *arena, struct spec *spec, const char *path)
 		*LIST_PUSH(arena, spec->masked_paths) = path;
 }
 
+/* It could take any mask away, and one on /sys would keep the containers nested in it from mounting their own. */
+static bool is_privileged(const struct spec *spec)
+{
+	const struct spec_capabilities *sets = spec->process ? spec->process->capabilities : NULL;
+	return spec->masked_paths.count == 0 && sets && (sets->bounding & UINT64_C(1) << CAP_SYS_ADMIN);
+}
+
 static void plan_masks(const struct planner *planner)
 {
 	struct arena *arena = planner->arena;
@@ -183,8 +191,8 @@ static void plan_masks(const struct planner *planner)
 			    !strings_contain(spec->masked_paths, *path))
 				*LIST_PUSH(arena, spec->readonly_paths) = *path;
 	}
-	/* Power readings leak what other processes compute. A bundle that masks nothing is privileged on purpose. */
-	if (spec->masked_paths.count > 0 && spec->namespaces[NAMESPACE_MOUNT].listed)
+	/* Power readings leak what other processes compute. */
+	if (!is_privileged(spec) && spec->namespaces[NAMESPACE_MOUNT].listed)
 		add_mask(arena, spec, POWERCAP);
 }
 

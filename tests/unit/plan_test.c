@@ -106,7 +106,10 @@ static void masks_are_completed(void **state)
 	struct fixture *f = *state;
 	const char *some = "'linux': {'maskedPaths': ['/proc/kcore']}";
 	assert_string_equal(joined(f, plan_of(f, "compat", some)->spec.masked_paths), "/proc/kcore " POWERCAP);
-	assert_int_equal(plan_of(f, "compat", "")->spec.masked_paths.count, 0);
+	assert_string_equal(joined(f, plan_of(f, "compat", "")->spec.masked_paths), POWERCAP);
+	const char *privileged =
+		"'process': {'args': ['sh'], 'cwd': '/', 'capabilities': {'bounding': ['CAP_SYS_ADMIN']}}";
+	assert_int_equal(plan_of(f, "compat", privileged)->spec.masked_paths.count, 0);
 
 	const struct spec *spec = &plan_of(f, "default", "")->spec;
 	assert_true(strings_contain(spec->masked_paths, POWERCAP) &&
