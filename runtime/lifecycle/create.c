@@ -16,6 +16,18 @@
 #include "sandbox/mount_api.h"
 #include "sandbox/rdt.h"
 
+/* Opening a FIFO would wait for a writer for ever. */
+static int read_config(struct arena *arena, const char *path, struct bytes *out, struct error *err)
+{
+	AUTO_CLOSE int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+	struct stat status;
+	if (fd < 0 || fstat(fd, &status) < 0)
+		return error_from_errno(err, "open %s", path);
+	if (!S_ISREG(status.st_mode))
+		return error_set(err, EINVAL, "%s is not a regular file", path);
+	return file_read_fd(arena, fd, path, INPUT_FILE_MAX, out, err);
+}
+
 int container_read_bundle(struct arena *arena, const struct runtime *runtime, const char *id, const char *bundle,
                           struct request *out, struct error *err)
 {
@@ -28,9 +40,14 @@ int container_read_bundle(struct arena *arena, const struct runtime *runtime, co
 	struct request request;
 	struct spec *spec;
 	const struct profile *profile;
-	TRY(file_read(arena, AT_FDCWD, path, INPUT_FILE_MAX, &request.config, err));
+	TRY(read_config(arena, path, &request.config, err));
 	if (spec_parse(arena, request.config, folder, &spec, err) < 0)
 		return error_wrap(err, "%s", path);
+	if (runtime->host.uid != 0 && !spec->namespaces[NAMESPACE_USER].listed)
+		return error_set(
+			err, EPERM,
+			"%s: linux.namespaces: a rootless container needs a user namespace; see `runberm spec --rootless`",
+			path);
 	TRY(policy_select(arena, &runtime->policy, spec->annotations, &runtime->host, &profile, err));
 	TRY(plan_make(arena, id, spec, profile, &runtime->host, &request.plan, err));
 	*out = request;
