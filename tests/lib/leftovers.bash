@@ -41,7 +41,8 @@ new_cgroups() {
 # new_processes SPARED: prints "PID COMMAND" for each process that is newer than the test, except the pids in
 # SPARED with their descendants, and what bats or this very check has started.
 new_processes() {
-	ps -eo pid=,ppid=,args= | awk -v old="$BASELINE_PIDS" -v spared="$1" -v test=$$ -v check="$BASHPID" '
+	local check=$BASHPID
+	ps -eo pid=,ppid=,args= | awk -v old="$BASELINE_PIDS" -v spared="$1" -v test=$$ -v check="$check" '
 		function among(list, pid) { return index(list, " " pid " ") }
 		{ parent[$1] = $2; pid = $1; $1 = $2 = ""; command[pid] = substr($0, 3) }
 		END {
@@ -56,7 +57,7 @@ new_processes() {
 		}'
 }
 
-# Names that start with a dot are the store's own, such as its caches; an id cannot.
+# Names that start with @ are the store's own, such as its caches; an id cannot.
 list_leftovers() {
 	local processes
 	processes=$(new_processes "$BACKGROUND_PIDS")
@@ -64,7 +65,7 @@ list_leftovers() {
 		sed -n 's/^./process &/p' <<<"$processes"
 		new_mounts | sed 's/^/mount /'
 		new_cgroups | sed 's/^/cgroup /'
-		find "$STATE_ROOT" /run/runberm -mindepth 1 -maxdepth 1 ! -name '.*' -printf 'state %p\n' 2>/dev/null
+		find "$STATE_ROOT" /run/runberm -mindepth 1 -maxdepth 1 ! -name '@*' -printf 'state %p\n' 2>/dev/null
 		find /var/lib/runberm -mindepth 2 -maxdepth 2 -printf 'state %p\n'
 	} | grep -vE "$EXPECTED_LEFTOVERS" || true
 }
