@@ -19,6 +19,7 @@ endfunction()
 
 runberm_library(yajl yajl/yajl_parse.h libyajl-dev libyajl_s.a)
 runberm_library(cap sys/capability.h libcap-dev libcap.a)
+runberm_library(sodium sodium.h libsodium-dev libsodium.a)
 
 # Loaded on first use (base/library.h): the runtime needs only their headers.
 runberm_library(seccomp seccomp.h libseccomp-dev)

@@ -80,6 +80,7 @@ struct launch_options {
 struct request {
 	struct bytes config;
 	struct plan *plan;
+	struct audit_config audit; /* from the operator's config */
 };
 
 /* `bundle` may be relative. */

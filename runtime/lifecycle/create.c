@@ -48,7 +48,10 @@ int container_read_bundle(struct arena *arena, const struct runtime *runtime, co
 			err, EPERM,
 			"%s: linux.namespaces: a rootless container needs a user namespace; see `runberm spec --rootless`",
 			path);
-	TRY(policy_select(arena, &runtime->policy, spec->annotations, &runtime->host, &profile, err));
+	struct config config;
+	TRY(config_load(arena, runtime->policy.config, &runtime->host, &config, err));
+	request.audit = config.audit;
+	TRY(policy_choose(arena, &runtime->policy, &config, spec->annotations, &runtime->host, &profile, err));
 	TRY(plan_make(arena, id, spec, profile, &runtime->host, &request.plan, err));
 	*out = request;
 	return 0;

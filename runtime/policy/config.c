@@ -1,14 +1,33 @@
 #include "policy/config.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/file.h"
+#include "base/number.h"
 #include "base/path.h"
 #include "policy/profile_keys.h"
 
 #define SYSTEM_CONFIG "/etc/runberm/config.json"
 #define SYSTEM_OVERLAY_DIRECTORY "/var/lib/runberm/overlay"
+#define SYSTEM_AUDIT_DIRECTORY "/var/log/runberm"
+#define SYSLOG_SOCKET "/dev/log"
+#define JOURNALD_SOCKET "/run/systemd/journal/socket"
+
+#define KIB UINT64_C(1024)
+#define MIB (KIB * KIB)
+#define SECOND_MS UINT64_C(1000)
+#define DAY_MS (SECOND_MS * 24 * 60 * 60)
+
+static const struct audit_config audit_defaults = {
+	.webhook.timeout_ms = 5 * SECOND_MS,
+	.output_size = 64 * KIB,
+	.code_size = 16 * KIB,
+	.log_size = 16 * MIB,
+	.retention = { .age_ms = 30 * DAY_MS, .count = 10000, .size = 1024 * MIB },
+};
 
 static int read_profile(const struct cursor *at, void *out)
 {
@@ -24,11 +43,116 @@ static int read_requestable(const struct cursor *at, void *out)
 	return decode_string(at, out);
 }
 
+static int read_path(const struct cursor *at, void *out)
+{
+	if (at->json->type != JSON_STRING || at->json->text[0] == '\0')
+		return decode_mismatch(at, "a path");
+	return decode_bounded(at, PATH_MAX - 1, out);
+}
+
+static int read_socket(const struct cursor *at, const char *usual, const char **out)
+{
+	if (at->json->type == JSON_STRING)
+		return read_path(at, out);
+	if (at->json->type != JSON_BOOL)
+		return decode_mismatch(at, "true, false or the path of a socket");
+	*out = at->json->boolean ? usual : NULL;
+	return 0;
+}
+
+static int read_syslog(const struct cursor *at, void *out)
+{
+	return read_socket(at, SYSLOG_SOCKET, out);
+}
+
+static int read_journald(const struct cursor *at, void *out)
+{
+	return read_socket(at, JOURNALD_SOCKET, out);
+}
+
+/* A URL may hold a secret, so no message repeats it. */
+static int read_url(const struct cursor *at, void *out)
+{
+	const char *url = at->json->type == JSON_STRING ? at->json->text : "";
+	if (!starts_with(url, "https://") && !starts_with(url, "http://"))
+		return decode_fail(at, "expected a URL that starts with https:// or http://");
+	for (; *url; url++)
+		if ((unsigned char)*url <= ' ' || (unsigned char)*url > '~')
+			return decode_fail(at, "a URL cannot hold spaces or other than ASCII; percent-encode them");
+	return decode_bounded(at, PATH_MAX, out);
+}
+
+static int read_amount(const struct cursor *at, int (*parse)(const char *, uint64_t *, struct error *), uint64_t *out)
+{
+	if (at->json->type != JSON_STRING && at->json->type != JSON_NUMBER)
+		return decode_mismatch(at, "an amount with its unit");
+	return parse(at->json->text, out, at->err) < 0 ? decode_locate(at) : 0;
+}
+
+static int read_size(const struct cursor *at, void *out)
+{
+	return read_amount(at, number_parse_size, out);
+}
+
+static int read_duration(const struct cursor *at, void *out)
+{
+	return read_amount(at, number_parse_duration, out);
+}
+
+static int read_code_size(const struct cursor *at, void *out)
+{
+	TRY(read_size(at, out));
+	return *(uint64_t *)out > 64 * KIB ? decode_mismatch(at, "at most 64K") : 0;
+}
+
+static int read_log_size(const struct cursor *at, void *out)
+{
+	TRY(read_size(at, out));
+	return *(uint64_t *)out < 64 * KIB ? decode_mismatch(at, "at least 64K") : 0;
+}
+
+/* An engine's monitor waits for the process that delivers. */
+static int read_webhook_timeout(const struct cursor *at, void *out)
+{
+	TRY(read_duration(at, out));
+	uint64_t timeout = *(uint64_t *)out;
+	return timeout < SECOND_MS / 10 || timeout > 60 * SECOND_MS ? decode_mismatch(at, "from 100ms to 60s") : 0;
+}
+
+static const struct field webhook_fields[] = {
+	{ FIELD_READ("url", struct webhook_config, url, read_url), .required = true },
+	{ FIELD_READ("token_file", struct webhook_config, token_file, read_path) },
+	{ FIELD_READ("ca_file", struct webhook_config, ca_file, read_path) },
+	{ FIELD_READ("timeout", struct webhook_config, timeout_ms, read_webhook_timeout) },
+	{ 0 },
+};
+
+static const struct field retention_fields[] = {
+	{ FIELD_READ("age", struct retention_config, age_ms, read_duration) },
+	{ FIELD("count", struct retention_config, count) },
+	{ FIELD_READ("size", struct retention_config, size, read_size) },
+	{ 0 },
+};
+
+static const struct field audit_fields[] = {
+	{ FIELD_READ("directory", struct audit_config, directory, read_path) },
+	{ FIELD_READ("key", struct audit_config, key, read_path) },
+	{ FIELD_READ("syslog", struct audit_config, syslog, read_syslog) },
+	{ FIELD_READ("journald", struct audit_config, journald, read_journald) },
+	{ FIELD_AT("webhook", struct audit_config, webhook), .fields = webhook_fields },
+	{ FIELD_READ("output_size", struct audit_config, output_size, read_size) },
+	{ FIELD_READ("code_size", struct audit_config, code_size, read_code_size) },
+	{ FIELD_READ("log_size", struct audit_config, log_size, read_log_size) },
+	{ FIELD_AT("retention", struct audit_config, retention), .fields = retention_fields },
+	{ 0 },
+};
+
 const struct field config_fields[] = {
 	{ .key = "version", .read = profile_read_version, .required = true },
 	{ .key = "$schema" },
 	{ FIELD_READ("profile", struct config, profile, read_profile) },
 	{ FIELD_LIST("requestable", struct config, requestable), .read = read_requestable },
+	{ FIELD_AT("audit", struct config, audit), .fields = audit_fields },
 	{ 0 },
 };
 
@@ -62,6 +186,32 @@ static struct strings usual_paths(struct arena *arena, const struct host *host)
 	return paths;
 }
 
+static const char *usual_audit_directory(struct arena *arena, const struct host *host)
+{
+	if (!host_is_unprivileged(host))
+		return SYSTEM_AUDIT_DIRECTORY;
+	const char *directory = beneath_variable(arena, "XDG_STATE_HOME", "runberm/audit");
+	return directory ? directory : beneath_variable(arena, "HOME", ".local/state/runberm/audit");
+}
+
+/* A supervisor uses these long after it has left the current folder. */
+static int anchor_audit_paths(struct arena *arena, const char *config_path, struct audit_config *audit,
+                              struct error *err)
+{
+	char current[PATH_MAX] = "/";
+	if (config_path[0] != '/' && !getcwd(current, sizeof(current)))
+		return error_from_errno(err, "find the current folder, for \"%s\"", config_path);
+	const char *folder = path_parent(arena, path_absolute(arena, current, config_path));
+	const char **paths[] = {
+		&audit->directory,      &audit->key, &audit->syslog, &audit->journald, &audit->webhook.token_file,
+		&audit->webhook.ca_file
+	};
+	FOR_EACH_IN_TABLE(path, paths)
+		if (**path)
+			**path = path_absolute(arena, folder, **path);
+	return 0;
+}
+
 static int read_config(struct arena *arena, const char *path, struct config *config, struct error *err)
 {
 	struct bytes text;
@@ -71,13 +221,14 @@ static int read_config(struct arena *arena, const char *path, struct config *con
 	config->path = path;
 	if (profile_is_file(config->profile) && config->profile[0] != '/')
 		config->profile = arena_printf(arena, "%s/%s", path_parent(arena, path), config->profile);
-	return 0;
+	return anchor_audit_paths(arena, path, &config->audit, err);
 }
 
 int config_load(struct arena *arena, const char *path, const struct host *host, struct config *out, struct error *err)
 {
 	struct strings paths = path ? (struct strings){ &path, 1 } : usual_paths(arena, host);
-	struct config config = { .path = paths.items[0], .profile = "default" };
+	struct config config = { .path = paths.items[0], .profile = "default", .audit = audit_defaults };
+	config.audit.directory = usual_audit_directory(arena, host);
 	FOR_EACH(candidate, paths) {
 		*LIST_PUSH(arena, config.folders) = arena_printf(arena, "%s/profiles", path_parent(arena, *candidate));
 		int result = read_config(arena, *candidate, &config, err);

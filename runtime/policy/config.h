@@ -1,14 +1,42 @@
-/* The operator's config: which profile containers get, and which others they may ask for. */
+/* The operator's config: which profile containers get, which others they may ask for, and where records go. */
 #pragma once
 
 #include "base/decode.h"
 #include "policy/host.h"
+
+struct webhook_config {
+	const char *url;        /* NULL: there is no webhook */
+	const char *token_file; /* holds a bearer token */
+	const char *ca_file;
+	uint64_t timeout_ms; /* for one delivery, with all its retries */
+};
+
+/* A limit of 0 is none. */
+struct retention_config {
+	uint64_t age_ms;
+	uint64_t count;
+	uint64_t size;
+};
+
+/* Once loaded, every path is absolute. */
+struct audit_config {
+	const char *directory; /* NULL for a user who has no home */
+	const char *key;       /* the private key that seals logs, or NULL */
+	const char *syslog;    /* a datagram socket, or NULL */
+	const char *journald;
+	struct webhook_config webhook;
+	uint64_t output_size; /* how much of a sandbox's output is kept */
+	uint64_t code_size;
+	uint64_t log_size;
+	struct retention_config retention;
+};
 
 struct config {
 	const char *path;           /* where it was read from, or where an operator would put one */
 	struct strings folders;     /* where named profiles are looked for, in order */
 	const char *profile;        /* a name, or a file that can be opened from here */
 	struct strings requestable; /* names */
+	struct audit_config audit;
 };
 
 /* The keys of the file. */

@@ -47,16 +47,22 @@ int policy_select(struct arena *arena, const struct policy_flags *flags, struct 
                   const struct host *host, const struct profile **out, struct error *err)
 {
 	struct config config;
+	TRY(config_load(arena, flags->config, host, &config, err));
+	return policy_choose(arena, flags, &config, annotations, host, out, err);
+}
+
+int policy_choose(struct arena *arena, const struct policy_flags *flags, const struct config *config,
+                  struct pairs annotations, const struct host *host, const struct profile **out, struct error *err)
+{
 	struct profile *profile = ARENA_NEW(arena, struct profile);
 	TRY(check_annotations(arena, annotations, err));
-	TRY(config_load(arena, flags->config, host, &config, err));
 	if (flags->profile)
-		TRY(profile_load(arena, flags->profile, config.folders, profile, err));
-	else if (profile_load(arena, config.profile, config.folders, profile, err) < 0)
-		return err->code == ENOENT ? error_hint(err, "%s chose it", config.path) : error_negative(-err->code);
+		TRY(profile_load(arena, flags->profile, config->folders, profile, err));
+	else if (profile_load(arena, config->profile, config->folders, profile, err) < 0)
+		return err->code == ENOENT ? error_hint(err, "%s chose it", config->path) : error_negative(-err->code);
 
 	const char *requested = pairs_find(annotations, ANNOTATION_PROFILE);
-	if (requested && choose_requested(arena, &config, requested, profile, err) < 0)
+	if (requested && choose_requested(arena, config, requested, profile, err) < 0)
 		return error_wrap(err, "annotation " ANNOTATION_PROFILE);
 
 	if (!profile->overlay.directory && profile->root != PROFILE_ROOT_BUNDLE)

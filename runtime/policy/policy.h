@@ -1,7 +1,7 @@
 /* Chooses a container's profile from the operator's config and flags and the request's annotations. */
 #pragma once
 
-#include "policy/host.h"
+#include "policy/config.h"
 #include "spec/pairs.h"
 
 struct profile;
@@ -15,6 +15,10 @@ struct policy_flags {
 /* Reads the operator's files. Annotations can only tighten, or choose what the operator made requestable. */
 MUST_CHECK int policy_select(struct arena *arena, const struct policy_flags *flags, struct pairs annotations,
                              const struct host *host, const struct profile **out, struct error *err);
+/* The same, for a caller that needs the config too, and has loaded it. */
+MUST_CHECK int policy_choose(struct arena *arena, const struct policy_flags *flags, const struct config *config,
+                             struct pairs annotations, const struct host *host, const struct profile **out,
+                             struct error *err);
 
 /* The whole profile as one JSON document that depends on no file or shipped profile, to keep with the state. */
 struct bytes policy_save(struct arena *arena, const struct profile *profile);

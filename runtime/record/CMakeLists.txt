@@ -1,1 +1,1 @@
-runberm_module(record runberm_policy)
+runberm_module(record runberm_policy ext::sodium)
