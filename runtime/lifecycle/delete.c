@@ -76,5 +76,10 @@ int container_delete_id(const struct runtime *runtime, const char *id, bool forc
 	result = store_load(&container, err);
 	if (result == -ENOENT)
 		return store_remove(&container, err);
+	/* State is never synced, so a crash can cut it short on a disk. Without this, the id could never be freed. */
+	if (result == -EINVAL && force) {
+		log_warning(runtime->log, "%s; removing it without ending or removing what it described", err->message);
+		return store_remove(&container, err);
+	}
 	return result < 0 ? result : container_delete(&container, force, err);
 }
