@@ -22,3 +22,9 @@ MUST_CHECK int workspace_prepare(struct arena *arena, const char *path, struct s
 /* Makes a bind of `source` show its owner's files as the task's root's. Needed only where ids->privileged. */
 MUST_CHECK int workspace_map_owner(struct arena *arena, const char *source, const struct task_ids *ids,
                                    struct spec_mount *mount, struct error *err);
+
+/*
+ * Fails, naming them, if anything is mounted beneath `path`, which rules it out as an overlay's lower folder. It reads
+ * the mount table, so call it only to explain a start that failed: workspace_prepare does not see a mounted file.
+ */
+MUST_CHECK int workspace_check_mounts(const char *path, struct error *err);
