@@ -18,6 +18,7 @@ void launched_close(struct launched *process)
 {
 	fd_close(&process->pid_fd);
 	fd_close(&process->terminal_fd);
+	fd_close(&process->supervisor_fd);
 }
 
 int container_open(struct arena *arena, const struct runtime *runtime, const char *id, struct container *out,

@@ -8,6 +8,8 @@
 
 #include "base/log.h"
 #include "policy/policy.h"
+#include "record/facts.h"
+#include "record/result.h"
 #include "sandbox/cgroup.h"
 
 /* What holds for every container of one caller. */
@@ -41,8 +43,10 @@ struct container {
 	const char *profile_name;
 	struct bytes profile; /* from policy_save */
 	uid_t owner;
-	pid_t pid;           /* of the init; 0 until it is ready */
-	uint64_t start_time; /* of the init, to tell it from a later process with its pid */
+	pid_t pid;            /* of the init; 0 until it is ready */
+	uint64_t start_time;  /* of the init, to tell it from a later process with its pid */
+	pid_t supervisor_pid; /* 0 if it has none */
+	uint64_t supervisor_start_time;
 	struct cgroup cgroup;
 	bool no_new_keyring;           /* holds for execs too */
 	const char *overlay_directory; /* NULL unless the overlay is a plain folder */
@@ -59,15 +63,30 @@ struct launched {
 	pid_t pid;
 	int pid_fd;
 	int terminal_fd; /* the master side, or -1 */
+	/* With share_folders, and only during the publish callback, which borrows them: see sandbox/spawn.h. */
+	int root_fd;
+	int backing_fd;
+
+	/* For an attended init. foreground_wait kills `cgroup` if this pidfd says that the supervisor has died. */
+	int supervisor_fd;
+	struct cgroup cgroup;
+	bool output_taken; /* the supervisor reads the terminal, and leaves only its input to the caller */
 };
 
-#define LAUNCHED_NONE ((struct launched){ .pid_fd = -1, .terminal_fd = -1 })
+#define LAUNCHED_NONE \
+	((struct launched){ .pid_fd = -1, .terminal_fd = -1, .root_fd = -1, .backing_fd = -1, .supervisor_fd = -1 })
 void launched_close(struct launched *process);
 #define AUTO_LAUNCHED __attribute__((cleanup(launched_close)))
 
+struct process_end {
+	bool signaled;
+	int value; /* the signal, or the exit code */
+};
+
 /* How a new process is tied to its caller. */
 struct launch_options {
-	int extra_fds; /* how many of the caller's descriptors after 0, 1 and 2 it gets too */
+	int extra_fds;      /* how many of the caller's descriptors after 0, 1 and 2 it gets too */
+	const int *streams; /* the three to use in place of the caller's 0, 1 and 2, each above those or -1; or NULL */
 	/*
 	 * Called when the process is ready and has run nothing of the container's: the time to write a pid file or hand
 	 * over the terminal. If this fails, the launch is undone. May be NULL.
@@ -93,12 +112,35 @@ struct create_options {
 	bool no_pivot;
 	bool no_new_keyring;
 	int listen_fds; /* how many of launch.extra_fds come from socket activation */
+
+	/*
+	 * The caller stays, as the supervisor's watchdog: it ends the container if launched.supervisor_fd becomes
+	 * readable, as foreground_wait does, and calls container_conclude. If the caller dies, the container is killed.
+	 */
+	bool attended;
+	const int *watchdog_fd; /* with `attended`: a pidfd for the process that stays, if that is not the caller */
+	bool ephemeral;         /* if the watchdog dies, the container is deleted too */
+	bool share_folders;     /* see struct launched */
+	bool relay_output;      /* through the supervisor even without a cap, for the audit log's copy */
+	const struct request_facts *facts; /* may be NULL */
 };
 
 /* The caller must have gone through executable_seal. */
 MUST_CHECK int container_create(struct arena *arena, const struct runtime *runtime, const struct request *request,
                                 const struct create_options *options, struct container *out, struct launched *init,
                                 struct error *err);
+
+/* Records a request that was refused before container_create, which records its own failures. `facts` may be NULL. */
+void container_record_refusal(const struct runtime *runtime, const char *id, const struct request_facts *facts,
+                              const struct error *why);
+
+/*
+ * For the watchdog of an attended container, once it has reaped the init: returns when all output is delivered and the
+ * audit log is sealed. `extra` is what the caller itself denied. The container may have been opened later, and then
+ * `init` may be NULL. Call it before the delete. Without a supervisor the result has only the status and the usage.
+ */
+MUST_CHECK int container_conclude(struct container *container, struct launched *init, struct process_end end,
+                                  struct denials extra, struct result *out, struct error *err);
 
 /* -ENOENT, "container does not exist", if there is none. */
 MUST_CHECK int container_open(struct arena *arena, const struct runtime *runtime, const char *id, struct container *out,

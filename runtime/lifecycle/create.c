@@ -143,6 +143,7 @@ static int prepare_init(struct container *container, const struct create_options
 	struct sandbox_request request = lifecycle_request(container, container->plan->process, &options->launch);
 	request.start_fd = start_fd;
 	request.listen_fds = options->listen_fds;
+	request.share_folders = options->share_folders;
 	request.no_pivot = options->no_pivot;
 	request.overlay_directory = container->overlay_directory;
 	return spawn_prepare(container->arena, &request, init, err);
@@ -180,6 +181,7 @@ int container_create(struct arena *arena, const struct runtime *runtime, const s
 		.arena = arena, .runtime = runtime, .id = plan->id, .dir_fd = -1
 	};
 	TRY(check_request(plan, err));
+	TRY(rdt_check(plan->spec.intel_rdt, plan->id, err));
 	TRY(store_claim(&container, err));
 	container.no_new_keyring = options->no_new_keyring;
 	int result = describe(&container, plan, err);

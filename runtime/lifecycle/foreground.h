@@ -9,11 +9,6 @@ struct foreground {
 	bool adopt_orphans;
 };
 
-struct process_end {
-	bool signaled;
-	int value; /* the signal, or the exit code */
-};
-
 /*
  * Call it before the launch. It blocks every signal, so that one which comes early waits to be forwarded. They stay
  * blocked for good: none can cut short the clean-up that follows, but each child must unblock them for itself.

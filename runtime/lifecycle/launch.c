@@ -18,6 +18,7 @@ struct sandbox_request lifecycle_request(const struct container *container, cons
 		.process = process,
 		.cgroup = &container->cgroup,
 		.seccomp_cache = store_seccomp_cache(container->arena, container->runtime),
+		.streams = options->streams,
 		.passed_fds = STANDARD_STREAMS + options->extra_fds,
 		.no_new_keyring = container->no_new_keyring,
 		.start_fd = -1,
@@ -28,11 +29,17 @@ struct sandbox_request lifecycle_request(const struct container *container, cons
 int lifecycle_release(struct spawn *child, const struct launch_options *options, struct launched *out,
                       struct error *err)
 {
-	struct launched process = { child->pid, child->pid_fd, child->terminal_fd };
+	struct launched process = { .pid = child->pid,
+		                    .pid_fd = child->pid_fd,
+		                    .terminal_fd = child->terminal_fd,
+		                    .root_fd = child->root_fd,
+		                    .backing_fd = child->backing_fd,
+		                    .supervisor_fd = -1 };
 	if (options->publish)
 		TRY(options->publish(options->context, &process, err));
 	TRY(spawn_release(child, err));
-	*out = (struct launched){ child->pid, fd_take(&child->pid_fd), fd_take(&child->terminal_fd) };
+	process.root_fd = process.backing_fd = child->pid_fd = child->terminal_fd = -1;
+	*out = process;
 	return 0;
 }
 

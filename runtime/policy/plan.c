@@ -76,6 +76,7 @@ int plan_make(struct arena *arena, const char *id, const struct spec *spec, cons
 	TRY(plan_cgroup(planner));
 	TRY(plan_devices(planner));
 	TRY(plan_root(planner));
+	TRY(plan_supervision(planner));
 	plan_landlock(planner);
 	plan_seccomp(planner);
 	*out = plan;

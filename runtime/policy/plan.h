@@ -60,6 +60,15 @@ struct process_plan {
 		lowered; /* set by the engine's defaults and lowered to a ceiling: "open files from 1024 to 256" */
 };
 
+/* The profile says how the supervisor responds, and what is an alert. */
+struct supervision_plan {
+	bool enabled;
+	struct optional_u64 timeout_ms; /* counted from the start */
+	struct optional_u64 output;     /* bytes of standard output and error together */
+	struct optional_u64 out;        /* bytes of files that may come out of a task, which holds them to it */
+	const char *agent;              /* as an annotation claims; may be NULL */
+};
+
 struct plan {
 	const char *id;
 	const struct profile *profile;
@@ -73,6 +82,7 @@ struct plan {
 	struct seccomp_plan seccomp;
 	struct overlay_plan overlay;
 	struct landlock_plan landlock;
+	struct supervision_plan supervision;
 
 	bool deny_egress;
 	bool bind_devices; /* no device node can be made here, so the host's are bound */
@@ -90,6 +100,13 @@ struct plan {
 
 MUST_CHECK int plan_make(struct arena *arena, const char *id, const struct spec *spec, const struct profile *profile,
                          const struct host *host, struct plan **out, struct error *err);
+
+/*
+ * The profile to plan a task with: supervised, and with the limits of its `task` section as the defaults. `timeout_ms`
+ * is the one that the caller asked for, which may be longer than the default but not than the ceiling.
+ */
+MUST_CHECK int plan_task_profile(struct arena *arena, const struct profile *profile, struct optional_u64 timeout_ms,
+                                 const struct profile **out, struct error *err);
 
 /* An exec's process, which cannot exceed the container's profile. What it leaves out comes from the container's. */
 MUST_CHECK int plan_exec(struct arena *arena, const struct plan *plan, const struct spec_process *process,

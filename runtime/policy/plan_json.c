@@ -150,6 +150,25 @@ static void put_walls(struct json_writer *writer, const struct plan *plan)
 	json_put_string(writer, "egress", plan->deny_egress ? "deny" : "engine");
 }
 
+static void put_optional(struct json_writer *writer, const char *key, struct optional_u64 limit)
+{
+	if (limit.set)
+		json_put_u64(writer, key, limit.value);
+	else
+		json_put_string(writer, key, NULL);
+}
+
+static void put_supervision(struct json_writer *writer, const struct supervision_plan *supervision)
+{
+	json_begin_object(writer, "supervisor");
+	json_put_bool(writer, "enabled", supervision->enabled);
+	put_optional(writer, "timeout_ms", supervision->timeout_ms);
+	put_optional(writer, "output", supervision->output);
+	put_optional(writer, "out", supervision->out);
+	json_put_string(writer, "agent", supervision->agent);
+	json_end_object(writer);
+}
+
 void plan_write_json(struct json_writer *writer, const struct plan *plan)
 {
 	json_begin_object(writer, NULL);
@@ -165,6 +184,7 @@ void plan_write_json(struct json_writer *writer, const struct plan *plan)
 	put_files(writer, &plan->spec);
 	put_cgroup(writer, &plan->cgroup);
 	put_walls(writer, plan);
+	put_supervision(writer, &plan->supervision);
 	json_put_strings(writer, "warnings", plan->warnings);
 	json_put_strings(writer, "unenforced", plan->unenforced);
 	profile_write(writer, "policy", plan->profile);

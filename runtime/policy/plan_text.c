@@ -203,6 +203,28 @@ static void put_limits(struct text *text, const struct plan *plan)
 	put_list(text, "Not enforced", plan->unenforced);
 }
 
+static void put_supervision(struct text *text, const struct plan *plan)
+{
+	const struct supervision_plan *supervision = &plan->supervision;
+	const struct profile *profile = plan->profile;
+	if (!supervision->enabled) {
+		put_line(text, "Supervisor", "none");
+		return;
+	}
+	PUT(text, "Supervisor", "on an escape attempt: %s", profile_response_name(profile->supervisor.on_escape));
+	if (supervision->timeout_ms.set)
+		PUT(text, "", "ends the container %s after its start",
+		    number_format_duration(text->arena, supervision->timeout_ms.value));
+	if (supervision->output.set)
+		PUT(text, "", "discards output beyond %s", number_format_size(text->arena, supervision->output.value));
+	if (profile->supervisor.watch_writes)
+		put_line(text, "", "records writes outside the writable places");
+	if (profile->supervisor.decoys)
+		put_line(text, "", "plants decoy credential files");
+	if (profile->supervisor.require_audit)
+		put_line(text, "", "runs nothing unless the audit log can be written");
+}
+
 void plan_write_text(struct text *text, const struct plan *plan)
 {
 	put_line(text, "Profile", plan->profile->name);
@@ -213,6 +235,7 @@ void plan_write_text(struct text *text, const struct plan *plan)
 	put_root(text, plan);
 	put_files(text, &plan->spec);
 	put_limits(text, plan);
+	put_supervision(text, plan);
 	FOR_EACH(warning, plan->warnings)
 		put_line(text, "Warning", *warning);
 	if (plan->process)

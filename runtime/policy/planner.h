@@ -42,6 +42,7 @@ MUST_CHECK int plan_cgroup(const struct planner *planner);
 MUST_CHECK int plan_devices(const struct planner *planner);
 /* After plan_cgroup, since sizes follow from the memory limit. */
 MUST_CHECK int plan_root(const struct planner *planner);
+MUST_CHECK int plan_supervision(const struct planner *planner);
 /* After plan_root, since it needs the final mounts. */
 void plan_landlock(const struct planner *planner);
 

@@ -3,10 +3,7 @@
 #include "policy/config.h"
 #include "policy/profile.h"
 
-#define ANNOTATION_PREFIX "io.runberm."
-#define ANNOTATION_PROFILE ANNOTATION_PREFIX "profile"
-
-static const char *const known_annotations[] = { ANNOTATION_PROFILE };
+static const char *const known_annotations[] = { ANNOTATION_PROFILE, ANNOTATION_TIMEOUT, ANNOTATION_AGENT };
 
 /* Whoever wrote a misspelt or newer one expects a protection that would not be there. */
 static int check_annotations(struct arena *arena, struct pairs annotations, struct error *err)

@@ -4,6 +4,11 @@
 #include "policy/config.h"
 #include "spec/pairs.h"
 
+#define ANNOTATION_PREFIX "io.runberm."
+#define ANNOTATION_PROFILE ANNOTATION_PREFIX "profile"
+#define ANNOTATION_TIMEOUT ANNOTATION_PREFIX "timeout"
+#define ANNOTATION_AGENT ANNOTATION_PREFIX "agent"
+
 struct profile;
 
 /* The operator's flags, which are trusted. */

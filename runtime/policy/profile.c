@@ -9,10 +9,13 @@
 /* NOLINTBEGIN(bugprone-macro-parentheses): a member's name */
 #define LIMIT_KEYS(section, limits) \
 	KEY(section, "memory",     limits.memory,     value_size_limit), \
-	KEY(section, "swap",       limits.swap,       value_swap_limit), \
+	KEY(section, "swap",       limits.swap,       value_bytes_limit), \
 	KEY(section, "cpus",       limits.cpus,       value_cpus_limit), \
 	KEY(section, "pids",       limits.pids,       value_count_limit), \
-	KEY(section, "open_files", limits.open_files, value_count_limit)
+	KEY(section, "open_files", limits.open_files, value_count_limit), \
+	KEY(section, "timeout",    limits.timeout,    value_time_limit), \
+	KEY(section, "output",     limits.output,     value_bytes_limit), \
+	KEY(section, "out",        limits.out,        value_size_limit)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
 /* A new key is a row here and an entry in profile.schema.json. Where no profile sets it, its member is zero. */
@@ -40,6 +43,19 @@ const struct profile_key profile_keys[] = {
 	LIMIT_KEYS("defaults", defaults),
 	LIMIT_KEYS("ceilings", ceilings),
 	KEY("ceilings", "disk",               disk_ceiling,              value_size_limit),
+	KEY("supervisor", "enabled",          supervisor.enabled,        value_protection),
+	KEY("supervisor", "on_escape",        supervisor.on_escape,      value_response),
+	KEY("supervisor", "watch_writes",     supervisor.watch_writes,   value_protection),
+	KEY("supervisor", "decoys",           supervisor.decoys,         value_protection),
+	KEY("supervisor", "require_audit",    supervisor.require_audit,  value_protection),
+	KEY("alerts",   "escape",             alerts.escape,             value_severity),
+	KEY("alerts",   "syscall",            alerts.syscall,            value_severity),
+	KEY("alerts",   "network",            alerts.network,            value_severity),
+	KEY("alerts",   "file",               alerts.file,               value_severity),
+	KEY("alerts",   "limit",              alerts.limit,              value_severity),
+	LIMIT_KEYS("task", task.limits),
+	KEY("task",     "hide",               task.hide,                 value_patterns),
+	KEY("task",     "withhold",           task.withhold,             value_patterns),
 	{ 0 },
 };
 /* clang-format on */

@@ -42,6 +42,20 @@ enum profile_kernel_files {
 	PROFILE_KERNEL_FILES_HIDDEN,
 };
 
+enum profile_response {
+	PROFILE_RESPONSE_RECORD,
+	PROFILE_RESPONSE_FREEZE,
+	PROFILE_RESPONSE_KILL,
+};
+
+enum profile_severity {
+	PROFILE_SEVERITY_NONE, /* recorded, with no alert */
+	PROFILE_SEVERITY_LOW,
+	PROFILE_SEVERITY_MEDIUM,
+	PROFILE_SEVERITY_HIGH,
+	PROFILE_SEVERITY_CRITICAL,
+};
+
 /* "all", or those that are listed. */
 struct profile_set {
 	bool all;
@@ -55,6 +69,9 @@ struct profile_limits {
 	struct optional_u64 cpus;
 	struct optional_u64 pids;
 	struct optional_u64 open_files;
+	struct optional_u64 timeout; /* milliseconds */
+	struct optional_u64 output;  /* bytes of standard output and error together */
+	struct optional_u64 out;     /* bytes of files that may come out of a task */
 };
 
 struct profile {
@@ -88,6 +105,25 @@ struct profile {
 	struct profile_limits defaults;
 	struct profile_limits ceilings;
 	struct optional_u64 disk_ceiling;
+	struct {
+		bool enabled;
+		enum profile_response on_escape;
+		bool watch_writes;
+		bool decoys;
+		bool require_audit;
+	} supervisor;
+	struct {
+		enum profile_severity escape; /* an escape attempt is an alert even with "none" */
+		enum profile_severity syscall;
+		enum profile_severity network;
+		enum profile_severity file;
+		enum profile_severity limit;
+	} alerts;
+	struct {
+		struct profile_limits limits; /* see plan_task_profile */
+		struct strings hide;          /* patterns for workspace files that a task must not see */
+		struct strings withhold;      /* and for those whose edits --changes leaves out */
+	} task;
 };
 
 static inline bool profile_set_has(struct profile_set set, const char *name)
@@ -118,5 +154,7 @@ const char *profile_looser_key(struct arena *arena, const struct profile *profil
 
 /* The word for a choice, as a profile spells it. */
 const char *profile_seccomp_list_name(enum profile_seccomp_list list);
+const char *profile_response_name(enum profile_response response);
+const char *profile_severity_name(enum profile_severity severity);
 /* "1.5" */
 const char *profile_format_cpus(struct arena *arena, uint64_t cpus);

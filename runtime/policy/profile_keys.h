@@ -25,12 +25,12 @@ extern const struct profile_key profile_keys[];
 /* Named for their meaning; the comment gives the member's type. */
 extern const struct value_kind value_protection, value_permission; /* bool */
 extern const struct value_kind value_seccomp_list, value_root, value_backing, value_egress, value_landlock,
-	value_kernel_files;                             /* their enums */
-extern const struct value_kind value_size, value_count; /* uint64_t */
-extern const struct value_kind value_size_limit, value_swap_limit, value_count_limit,
+	value_kernel_files, value_response, value_severity; /* their enums */
+extern const struct value_kind value_size, value_count;     /* uint64_t */
+extern const struct value_kind value_size_limit, value_bytes_limit, value_time_limit, value_count_limit,
 	value_cpus_limit;                                                                       /* optional_u64 */
 extern const struct value_kind value_capabilities;                                              /* uint64_t */
-extern const struct value_kind value_allowed_calls, value_denied_calls;                         /* struct strings */
+extern const struct value_kind value_allowed_calls, value_denied_calls, value_patterns;         /* struct strings */
 extern const struct value_kind value_namespaces, value_devices, value_paths, value_filesystems; /* profile_set */
 extern const struct value_kind value_directory;                                                 /* const char * */
 

@@ -53,7 +53,7 @@ static int read_calls(const struct cursor *at, void *out)
 	return read_names(at, read_call, out);
 }
 
-static void write_calls(struct json_writer *writer, const char *key, const struct value_kind *kind, const void *value)
+static void write_names(struct json_writer *writer, const char *key, const struct value_kind *kind, const void *value)
 {
 	(void)kind;
 	json_put_strings(writer, key, *(const struct strings *)value);
@@ -69,8 +69,37 @@ static bool denies_no_less(const void *value, const void *base)
 	return allows_no_more(base, value);
 }
 
-const struct value_kind value_allowed_calls = { read_calls, write_calls, allows_no_more, NULL };
-const struct value_kind value_denied_calls = { read_calls, write_calls, denies_no_less, NULL };
+const struct value_kind value_allowed_calls = { read_calls, write_names, allows_no_more, NULL };
+const struct value_kind value_denied_calls = { read_calls, write_names, denies_no_less, NULL };
+
+static int read_pattern(const struct cursor *at, void *out)
+{
+	if (at->json->type != JSON_STRING || at->json->text[0] == '\0' || strlen(at->json->text) >= PATH_MAX)
+		return decode_mismatch(at, "a pattern such as \"*.pem\"");
+	*(const char **)out = at->json->text;
+	return 0;
+}
+
+static int read_patterns(const struct cursor *at, void *out)
+{
+	return read_names(at, read_pattern, out);
+}
+
+/* A pattern that begins with "!" is an exception to the others, so one more of those is looser. */
+static bool covers_no_less(const void *value, const void *base)
+{
+	const struct strings *patterns = value;
+	const struct strings *base_patterns = base;
+	FOR_EACH(pattern, *patterns)
+		if (**pattern == '!' && !strings_contain(*base_patterns, *pattern))
+			return false;
+	FOR_EACH(pattern, *base_patterns)
+		if (**pattern != '!' && !strings_contain(*patterns, *pattern))
+			return false;
+	return true;
+}
+
+const struct value_kind value_patterns = { read_patterns, write_names, covers_no_less, NULL };
 
 static int add_capability(const struct cursor *at, void *out)
 {

@@ -69,7 +69,27 @@ CHOICE_KIND(value_kernel_files,
 	CHOICE("bundle", PROFILE_KERNEL_FILES_BUNDLE),
 	CHOICE("masked", PROFILE_KERNEL_FILES_MASKED),
 	CHOICE("hidden", PROFILE_KERNEL_FILES_HIDDEN));
+CHOICE_KIND(value_response,
+	CHOICE("record", PROFILE_RESPONSE_RECORD),
+	CHOICE("freeze", PROFILE_RESPONSE_FREEZE),
+	CHOICE("kill", PROFILE_RESPONSE_KILL));
+CHOICE_KIND(value_severity,
+	CHOICE("none", PROFILE_SEVERITY_NONE),
+	CHOICE("low", PROFILE_SEVERITY_LOW),
+	CHOICE("medium", PROFILE_SEVERITY_MEDIUM),
+	CHOICE("high", PROFILE_SEVERITY_HIGH),
+	CHOICE("critical", PROFILE_SEVERITY_CRITICAL));
 /* clang-format on */
+
+const char *profile_response_name(enum profile_response response)
+{
+	return value_response.choices[response].name;
+}
+
+const char *profile_severity_name(enum profile_severity severity)
+{
+	return value_severity.choices[severity].name;
+}
 
 const char *profile_seccomp_list_name(enum profile_seccomp_list list)
 {
@@ -93,6 +113,13 @@ static int read_size(const struct cursor *at, void *out)
 {
 	TRY(read_any_size(at, out));
 	return *(uint64_t *)out < SIZE_MIN ? decode_mismatch(at, "a size of at least 64K, such as \"512M\"") : 0;
+}
+
+static int read_time(const struct cursor *at, void *out)
+{
+	if (is_scalar(at) && number_parse_duration(at->json->text, out, at->err) < 0)
+		return decode_locate(at);
+	return !is_scalar(at) || *(uint64_t *)out == 0 ? decode_mismatch(at, "a time such as \"90s\"") : 0;
 }
 
 static int read_count(const struct cursor *at, void *out)
@@ -170,9 +197,14 @@ static int read_size_limit(const struct cursor *at, void *out)
 	return read_limit(at, read_size, out);
 }
 
-static int read_swap_limit(const struct cursor *at, void *out)
+static int read_bytes_limit(const struct cursor *at, void *out)
 {
 	return read_limit(at, read_any_size, out);
+}
+
+static int read_time_limit(const struct cursor *at, void *out)
+{
+	return read_limit(at, read_time, out);
 }
 
 static int read_count_limit(const struct cursor *at, void *out)
@@ -192,6 +224,8 @@ static void write_limit(struct json_writer *writer, const char *key, const struc
 		json_put_string(writer, key, UNLIMITED);
 	else if (kind == &value_cpus_limit)
 		json_put_raw(writer, key, profile_format_cpus(writer->text.arena, limit->value));
+	else if (kind == &value_time_limit)
+		json_put_string(writer, key, number_format_duration(writer->text.arena, limit->value));
 	else if (kind == &value_count_limit)
 		write_count(writer, key, kind, &limit->value);
 	else
@@ -206,6 +240,7 @@ static bool no_higher_limit(const void *value, const void *base)
 }
 
 const struct value_kind value_size_limit = { read_size_limit, write_limit, no_higher_limit, NULL };
-const struct value_kind value_swap_limit = { read_swap_limit, write_limit, no_higher_limit, NULL };
+const struct value_kind value_bytes_limit = { read_bytes_limit, write_limit, no_higher_limit, NULL };
 const struct value_kind value_count_limit = { read_count_limit, write_limit, no_higher_limit, NULL };
 const struct value_kind value_cpus_limit = { read_cpus_limit, write_limit, no_higher_limit, NULL };
+const struct value_kind value_time_limit = { read_time_limit, write_limit, no_higher_limit, NULL };

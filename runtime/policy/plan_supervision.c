@@ -1,0 +1,96 @@
+/* What a container's supervisor is to enforce and watch. */
+#include "policy/planner.h"
+#include "policy/policy.h"
+
+/* How containerd, CRI-O and podman mark the container that only holds a pod's namespaces. */
+static const char *const container_type_keys[] = { "io.kubernetes.cri.container-type",
+	                                           "io.kubernetes.cri-o.ContainerType" };
+static const char *const pause_programs[] = { "/pause", "/usr/bin/pod", "/catatonit" };
+
+/* An image can bring annotations, so the mark alone does not lift a deadline. */
+static bool is_pause_container(const struct spec *spec)
+{
+	struct strings programs = { (const char **)pause_programs, COUNT_OF(pause_programs) };
+	if (!spec->process || spec->process->args.count == 0 ||
+	    !strings_contain(programs, spec->process->args.items[0]))
+		return false;
+	FOR_EACH_IN_TABLE(key, container_type_keys) {
+		const char *type = pairs_find(spec->annotations, *key);
+		if (type)
+			return streq(type, "sandbox");
+	}
+	return false;
+}
+
+static int check_timeout(struct arena *arena, const struct profile *profile, uint64_t timeout_ms, struct error *err)
+{
+	struct optional_u64 ceiling = profile->ceilings.timeout;
+	if (timeout_ms == 0)
+		return error_set(err, EINVAL, "a timeout of 0 leaves no time to run; give one such as 90s");
+	if (!ceiling.set || timeout_ms <= ceiling.value)
+		return 0;
+	return planner_refuse_above(profile, err, "timeout",
+	                            arena_printf(arena, "a timeout of %s", number_format_duration(arena, timeout_ms)),
+	                            number_format_duration(arena, ceiling.value));
+}
+
+static int plan_timeout(const struct planner *planner)
+{
+	const struct profile *profile = planner->profile;
+	struct plan *plan = planner->plan;
+	struct optional_u64 timeout = planner_lower_limit(profile->defaults.timeout, profile->ceilings.timeout);
+	const char *text = pairs_find(plan->spec.annotations, ANNOTATION_TIMEOUT);
+	struct optional_u64 asked = { .set = text != NULL };
+	if (text && (number_parse_duration(text, &asked.value, planner->err) < 0 ||
+	             check_timeout(planner->arena, profile, asked.value, planner->err) < 0))
+		return error_wrap(planner->err, "annotation " ANNOTATION_TIMEOUT);
+	if (asked.set && timeout.set && asked.value > timeout.value)
+		*LIST_PUSH(planner->arena, plan->warnings) = arena_printf(
+			planner->arena, "annotation " ANNOTATION_TIMEOUT " cannot extend the timeout of %s",
+			number_format_duration(planner->arena, timeout.value));
+	if (!is_pause_container(&plan->spec))
+		plan->supervision.timeout_ms = planner_lower_limit(asked, timeout);
+	return 0;
+}
+
+int plan_supervision(const struct planner *planner)
+{
+	const struct profile *profile = planner->profile;
+	struct supervision_plan *supervision = &planner->plan->supervision;
+	TRY(plan_timeout(planner));
+	supervision->output = planner_lower_limit(profile->defaults.output, profile->ceilings.output);
+	supervision->out = planner_lower_limit(profile->defaults.out, profile->ceilings.out);
+	supervision->agent = pairs_find(planner->plan->spec.annotations, ANNOTATION_AGENT);
+	/* None of these could hold without a supervisor. */
+	supervision->enabled = profile->supervisor.enabled || supervision->timeout_ms.set || supervision->output.set ||
+	                       profile->supervisor.decoys || profile->supervisor.watch_writes ||
+	                       profile->supervisor.require_audit;
+	return 0;
+}
+
+static void lay_over(struct optional_u64 *limit, struct optional_u64 value)
+{
+	if (value.set)
+		*limit = value;
+}
+
+int plan_task_profile(struct arena *arena, const struct profile *profile, struct optional_u64 timeout_ms,
+                      const struct profile **out, struct error *err)
+{
+	if (timeout_ms.set)
+		TRY(check_timeout(arena, profile, timeout_ms.value, err));
+	struct profile *result = ARENA_NEW(arena, struct profile);
+	const struct profile_limits *task = &profile->task.limits;
+	*result = *profile;
+	result->supervisor.enabled = true;
+	lay_over(&result->defaults.memory, task->memory);
+	lay_over(&result->defaults.swap, task->swap);
+	lay_over(&result->defaults.cpus, task->cpus);
+	lay_over(&result->defaults.pids, task->pids);
+	lay_over(&result->defaults.open_files, task->open_files);
+	lay_over(&result->defaults.output, task->output);
+	lay_over(&result->defaults.out, task->out);
+	lay_over(&result->defaults.timeout, timeout_ms.set ? timeout_ms : task->timeout);
+	*out = result;
+	return 0;
+}
