@@ -13,7 +13,7 @@ enum value_kind {
 };
 
 /* The rows of a section are together. */
-static const struct field {
+static const struct limit_flag {
 	const char *flag;
 	const char *section;
 	const char *key;
@@ -35,7 +35,7 @@ static const struct field {
 	{ "blkio-weight", "blockIO", "weight", VALUE_UNSIGNED },
 };
 
-static int write_field(struct json_writer *writer, const struct field *field, const char *text, struct error *err)
+static int write_field(struct json_writer *writer, const struct limit_flag *field, const char *text, struct error *err)
 {
 	if (field->kind == VALUE_TEXT) {
 		json_put_string(writer, field->key, text);

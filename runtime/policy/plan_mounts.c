@@ -210,6 +210,8 @@ int plan_mounts(const struct planner *planner)
 			continue;
 		struct spec_mount *mount = LIST_PUSH(planner->arena, mounts);
 		*mount = *request;
+		/* As runc has it. Where the root is ours to guard, a restriction is lifted only by name. */
+		mount->sheds_flags = mount->bind && mount->names_flags && planner->profile->root == PROFILE_ROOT_BUNDLE;
 		TRY(check_origin(planner, mount));
 		TRY(check_destination(planner, mount));
 		TRY(keep_sys_readonly(planner, mount));

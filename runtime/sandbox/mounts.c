@@ -14,6 +14,8 @@
 #include "sandbox/overlay.h"
 
 #define HOST_CGROUP_ROOT "/sys/fs/cgroup"
+/* A user namespace cannot lift these from a mount that it inherited. */
+#define LOCKABLE_FLAGS (MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC)
 
 /* SELinux labels these itself, and refuses a context option. */
 static const char *const unlabelled_types[] = { "proc", "sysfs", "cgroup", "cgroup2", "mqueue" };
@@ -78,8 +80,18 @@ static int open_target(struct attachment *at, enum in_root_kind kind, struct err
 	return 0;
 }
 
+static int shed_flags(const struct spec_mount *mount, int mount_fd, struct error *err)
+{
+	struct mount_attributes shed = { .clear = (LOCKABLE_FLAGS | MOUNT_ATTR_NOSYMFOLLOW) & ~mount->attributes.set };
+	int result = mount_change(mount_fd, shed, false, err);
+	shed.clear &= ~(uint64_t)LOCKABLE_FLAGS;
+	return result == -EPERM ? mount_change(mount_fd, shed, false, err) : result;
+}
+
 static int change_attributes(const struct spec_mount *mount, int mount_fd, struct error *err)
 {
+	if (mount->sheds_flags)
+		TRY(shed_flags(mount, mount_fd, err));
 	TRY(mount_change(mount_fd, mount->attributes, false, err));
 	return mount_change(mount_fd, mount->recursive_attributes, true, err);
 }
@@ -226,19 +238,32 @@ static int attach_hierarchy(struct attachment *at, const struct cgroup_hierarchy
 	return 0;
 }
 
-/* On v1 the container sees its own cgroup in each hierarchy, and nothing above it. */
+static bool names_hierarchy(const struct attachment *at, const struct cgroup_hierarchy *hierarchy)
+{
+	struct strings controllers = text_split(at->sandbox->arena, hierarchy->controllers, ",");
+	FOR_EACH(controller, controllers)
+		if (strings_contain(at->mount->data, *controller))
+			return true;
+	return false;
+}
+
+/* On v1 the container sees its own cgroup, and nothing above it, in each hierarchy or in those that the options name.
+ */
 static int attach_cgroup_hierarchies(struct attachment *at, struct error *err)
 {
-	uint64_t restrictions = (at->mount->attributes.set | at->mount->recursive_attributes.set) &
-	                        (MOUNT_ATTR_RDONLY | MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
+	uint64_t restrictions = (at->mount->attributes.set | at->mount->recursive_attributes.set) & LOCKABLE_FLAGS;
 	struct strings data = { 0 };
 	*LIST_PUSH(at->sandbox->arena, data) = "mode=755";
 	mounts_add_label(at->sandbox, &data);
 	at->mount_fd = mount_new("tmpfs", "tmpfs", data, restrictions & ~(uint64_t)MOUNT_ATTR_RDONLY, err);
 	TRY(at->mount_fd);
 	TRY(mount_attach(at->mount_fd, at->target_fd, err));
+	bool chosen = false;
 	FOR_EACH(hierarchy, at->sandbox->request.cgroup->hierarchies)
-		TRY(attach_hierarchy(at, hierarchy, restrictions, err));
+		chosen |= names_hierarchy(at, hierarchy);
+	FOR_EACH(hierarchy, at->sandbox->request.cgroup->hierarchies)
+		if (!chosen || names_hierarchy(at, hierarchy))
+			TRY(attach_hierarchy(at, hierarchy, restrictions, err));
 	return restrictions & MOUNT_ATTR_RDONLY ? keep_for_later(at, err) : 0;
 }
 

@@ -37,7 +37,7 @@ static int isolate(const struct sandbox *sandbox, struct error *err)
 	const char *path = real;
 	int result;
 	/* EINVAL: it is no mount point, so the mount that holds the root is further up. */
-	while ((result = set_propagation_at(path, MS_SLAVE, err)) == -EINVAL && !streq(path, "/"))
+	while ((result = set_propagation_at(path, MS_PRIVATE, err)) == -EINVAL && !streq(path, "/"))
 		path = path_parent(sandbox->arena, path);
 	return result;
 }

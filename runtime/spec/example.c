@@ -17,7 +17,7 @@ static const struct example_mount {
 	{ "/sys/fs/cgroup", "cgroup", "cgroup", "nosuid noexec nodev relatime ro" },
 };
 
-/* Without a network namespace there can be no new sysfs, and with one group mapped there is no group 5. */
+/* With one group mapped there is no group 5. A bind of /sys works in the host's network namespace too. */
 static const struct example_mount rootless_mounts[] = {
 	{ "/dev/pts", "devpts", "devpts", "nosuid noexec newinstance ptmxmode=0666 mode=0620" },
 	{ "/sys", "none", "/sys", "rbind nosuid noexec nodev ro" },
@@ -131,7 +131,7 @@ struct bytes spec_example(struct arena *arena, bool rootless, uint32_t uid, uint
 	} else {
 		put_resources(&writer);
 	}
-	put_namespaces(&writer, rootless ? "pid ipc uts mount user" : "pid network ipc uts mount");
+	put_namespaces(&writer, rootless ? "pid network ipc uts mount user" : "pid network ipc uts mount");
 	put_words(&writer, "maskedPaths",
 	          "/proc/acpi /proc/asound /proc/kcore /proc/keys /proc/latency_stats /proc/timer_list "
 	          "/proc/timer_stats /proc/sched_debug /sys/firmware /proc/scsi");

@@ -37,6 +37,9 @@ struct spec_mount {
 	bool remount;   /* changes the mount that is already at the destination */
 	bool copy_up;   /* tmpcopyup */
 
+	bool names_flags; /* an option sets or clears one of `attributes` */
+	/* From the plan, for a bind: it loses the restrictions of its source that it does not name, where it can. */
+	bool sheds_flags;
 	struct mount_attributes attributes;           /* ro, nosuid, noatime, ... */
 	struct mount_attributes recursive_attributes; /* rro, rnosuid, rnoatime, ... */
 	LIST(unsigned long) propagation;              /* MS_SHARED and so on, perhaps with MS_REC, in the order given */

@@ -133,6 +133,7 @@ static void apply_option(struct arena *arena, const char *name, struct spec_moun
 	switch (option.effect) {
 	case SETS:
 	case CLEARS:
+		mount->names_flags = true;
 		change(&mount->attributes, option.effect == SETS, option.value);
 		break;
 	case SETS_RECURSIVELY:

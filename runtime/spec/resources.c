@@ -80,10 +80,14 @@ static int read_rule_access(const struct cursor *at, void *out)
 {
 	const char *letters;
 	TRY(decode_text(at, &letters));
-	if (letters[strspn(letters, "rwm")])
+	bool known = !letters[strspn(letters, "rwm")];
+	if (!known && ((struct device_rule *)out)->allow)
 		return decode_mismatch(at, "some of the letters r, w and m");
-	*(unsigned *)out = (strchr(letters, 'r') ? DEVICE_READ : 0U) | (strchr(letters, 'w') ? DEVICE_WRITE : 0U) |
-	                   (strchr(letters, 'm') ? DEVICE_MKNOD : 0U);
+	/* runc passes over other letters. In a rule that denies, we take them for all. */
+	letters = known ? letters : "rwm";
+	((struct device_rule *)out)->access = (strchr(letters, 'r') ? DEVICE_READ : 0U) |
+	                                      (strchr(letters, 'w') ? DEVICE_WRITE : 0U) |
+	                                      (strchr(letters, 'm') ? DEVICE_MKNOD : 0U);
 	return 0;
 }
 
@@ -94,7 +98,7 @@ static int read_device_rule(const struct cursor *at, void *out)
 		{ FIELD_READ("type", struct device_rule, type, read_rule_type) },
 		{ FIELD_READ("major", struct device_rule, major, read_rule_number) },
 		{ FIELD_READ("minor", struct device_rule, minor, read_rule_number) },
-		{ FIELD_READ("access", struct device_rule, access, read_rule_access) },
+		{ .key = "access", .read = read_rule_access },
 		{ 0 },
 	};
 	struct device_rule *rule = out;

@@ -114,9 +114,14 @@ int spec_parse(struct arena *arena, struct bytes text, const char *bundle, struc
 
 	spec->bundle = arena_strdup(arena, bundle);
 	spec->root_path = path_absolute(arena, bundle, spec->root_path);
-	FOR_EACH(mount, spec->mounts)
+	FOR_EACH(mount, spec->mounts) {
 		if (mount->bind)
 			mount->source = path_absolute(arena, bundle, mount->source);
+		/* As runc reads it, a destination may also be given as the host sees it. */
+		if (!streq(spec->root_path, "/") && !streq(mount->destination, spec->root_path) &&
+		    path_within(mount->destination, spec->root_path))
+			mount->destination += strlen(spec->root_path);
+	}
 	spec_date_resources(&spec->resources, spec->version);
 	*out = spec;
 	return 0;

@@ -83,7 +83,7 @@ static void bad_resources_are_refused(void **state)
 		{ "'memory':{'swappiness':101}", "from 0 to 100" },
 		{ "'devices':[{'allow':true}]", "needs an access" },
 		{ "'devices':[{'type':'cb'}]", "expected a, b or c" },
-		{ "'devices':[{'access':'rx'}]", "r, w and m" },
+		{ "'devices':[{'allow':true,'access':'rx'}]", "r, w and m" },
 		{ "'hugepageLimits':[{'pageSize':'2MB/../x'}]", "pageSize: expected a size" },
 		{ "'network':{'priorities':[{'name':'a 1'}]}", "no space" },
 		{ "'rdma':{'a b':{}}", "no space" },
