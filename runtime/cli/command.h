@@ -39,6 +39,7 @@ struct command {
 	bool flags_first;           /* all from the first operand on is left alone, for it is another program's */
 
 	bool launches;         /* it puts a process in a container, so it runs from a sealed executable */
+	bool runs_tasks;       /* and those containers always have a user namespace */
 	bool socket_activated; /* it hands on the descriptors of LISTEN_FDS */
 	int failure_status;    /* when the command itself fails; 1 if left out */
 

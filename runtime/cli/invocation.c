@@ -33,6 +33,22 @@ static int make_user_root(const char *root, struct error *err)
 	return 0;
 }
 
+/* For a user without a login session, as on a CI runner. Anybody could have made that name first. */
+static int use_shared_tmp(struct invocation *call, struct error *err)
+{
+	struct runtime *runtime = &call->runtime;
+	runtime->root = arena_printf(call->arena, "/tmp/runberm-%u", runtime->host.uid);
+	if (call->arguments->command->launches && mkdir(runtime->root, S_IRWXU) < 0 && errno != EEXIST)
+		return error_from_errno(err, "make folder %s", runtime->root);
+	struct stat status;
+	if (lstat(runtime->root, &status) < 0)
+		return errno == ENOENT ? 0 : error_from_errno(err, "examine %s", runtime->root);
+	if (!S_ISDIR(status.st_mode) || status.st_uid != runtime->host.uid || (status.st_mode & (S_IRWXG | S_IRWXO)))
+		return error_set(err, EPERM, "%s is not a private folder of yours; set XDG_RUNTIME_DIR, or use --root",
+		                 runtime->root);
+	return 0;
+}
+
 static int choose_root(struct invocation *call, struct error *err)
 {
 	struct runtime *runtime = &call->runtime;
@@ -46,6 +62,8 @@ static int choose_root(struct invocation *call, struct error *err)
 		return 0;
 	}
 	const char *directory = user_runtime_directory(&runtime->host);
+	if (!directory && runtime->host.uid != 0)
+		return use_shared_tmp(call, err);
 	runtime->root = directory ? path_absolute(call->arena, directory, "runberm") : DEFAULT_ROOT;
 	return directory && call->arguments->command->launches ? make_user_root(runtime->root, err) : 0;
 }

@@ -9,6 +9,7 @@ struct invocation {
 	struct arena *arena;
 	const struct arguments *global;
 	const struct arguments *arguments;
+	struct strings words; /* the whole command line, in main's own memory */
 	struct runtime runtime;
 	struct inherited inherited; /* for a command that launches */
 };

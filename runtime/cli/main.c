@@ -65,9 +65,12 @@ static int execute(struct arena *arena, const struct command_line *line, char **
 	struct error err;
 
 	/* Sealing runs us again, so all that comes before it is paid for twice. */
-	if (command->launches &&
-	    (executable_seal(argv, &err) < 0 || inherited_count(&line->local, &call.inherited, &err) < 0))
+	if (command->launches && (executable_seal(argv, command->runs_tasks && host_caller_is_root(), &err) < 0 ||
+	                          inherited_count(&line->local, &call.inherited, &err) < 0))
 		return fail_early(&line->global, &err, failure);
+	while (argv[call.words.count])
+		call.words.count++;
+	call.words.items = (const char **)argv;
 
 	struct log log = plain_stderr;
 	if (open_log(&line->global, &log, &err) < 0 || invocation_prepare(&call, &log, &err) < 0)
@@ -90,6 +93,8 @@ int main(int argc, char **argv)
 	struct strings words = { (const char **)argv + 1, argc > 0 ? (size_t)argc - 1 : 0 };
 	struct command_line line;
 	int result = arguments_parse(&arena, &command_runberm, words, &line, &err);
+	if (result < 0 && line.local.command && line.local.command->runs_tasks)
+		return fail_early(&line.global, &err, line.local.command->failure_status);
 	if (result < 0)
 		return fail_early(&line.global, &err, result == -ENOENT ? EXIT_UNKNOWN_COMMAND : EXIT_FAILURE);
 

@@ -11,6 +11,7 @@
 #include "record/facts.h"
 #include "record/result.h"
 #include "sandbox/cgroup.h"
+#include "sandbox/reaper.h"
 
 /* What holds for every container of one caller. */
 struct runtime {
@@ -108,7 +109,8 @@ MUST_CHECK int container_read_bundle(struct arena *arena, const struct runtime *
 
 struct create_options {
 	struct launch_options launch;
-	bool start; /* as `run` does */
+	bool start;                          /* as `run` does */
+	const struct reaper_request *reaper; /* see sandbox/reaper.h; NULL: the command is the init */
 	bool no_pivot;
 	bool no_new_keyring;
 	int listen_fds; /* how many of launch.extra_fds come from socket activation */

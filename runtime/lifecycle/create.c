@@ -144,6 +144,7 @@ static int prepare_init(struct container *container, const struct create_options
 	request.start_fd = start_fd;
 	request.listen_fds = options->listen_fds;
 	request.share_folders = options->share_folders;
+	request.reaper = options->reaper;
 	request.no_pivot = options->no_pivot;
 	request.overlay_directory = container->overlay_directory;
 	return spawn_prepare(container->arena, &request, init, err);

@@ -17,6 +17,7 @@ struct sandbox_request lifecycle_request(const struct container *container, cons
 		.plan = container->plan,
 		.process = process,
 		.cgroup = &container->cgroup,
+		.log = container->runtime->log,
 		.seccomp_cache = store_seccomp_cache(container->arena, container->runtime),
 		.streams = options->streams,
 		.passed_fds = STANDARD_STREAMS + options->extra_fds,

@@ -63,6 +63,13 @@ static int probe_user_namespace(struct host *host, struct error *err)
 	return error_hint(err, "runberm needs /proc to be mounted");
 }
 
+bool host_caller_is_root(void)
+{
+	struct host host = { .uid = geteuid() };
+	struct error ignored;
+	return probe_user_namespace(&host, &ignored) == 0 && !host_is_unprivileged(&host);
+}
+
 int host_probe(struct optional_bool rootless, struct host *out, struct error *err)
 {
 	struct host host = { .uid = geteuid(), .gid = getegid() };

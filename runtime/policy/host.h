@@ -19,6 +19,9 @@ struct host {
 /* On the start path: a handful of system calls. */
 MUST_CHECK int host_probe(struct optional_bool rootless, struct host *out, struct error *err);
 
+/* The opposite of host_is_unprivileged, for when there is no struct host yet. */
+bool host_caller_is_root(void);
+
 /* Rootless podman runs us as uid 0 in a user namespace, which is no more root than its user is. */
 static inline bool host_is_unprivileged(const struct host *host)
 {

@@ -65,12 +65,21 @@ static const char *obstacle(const struct planner *planner, const struct overlay_
 	               : NULL;
 }
 
+/* Whether the workload itself can write to the overlay's backing. */
+static bool takes_writes(const struct spec *spec)
+{
+	FOR_EACH(mount, spec->mounts)
+		if (mount->copy_on_write)
+			return true;
+	return !spec->root_readonly;
+}
+
 static int fall_back_to_directory(const struct planner *planner, const char *reason)
 {
 	struct plan *plan = planner->plan;
 	const struct profile *profile = planner->profile;
 	plan->overlay.backing = OVERLAY_DIRECTORY;
-	if (plan->spec.root_readonly)
+	if (!takes_writes(&plan->spec))
 		return 0;
 	if (profile->disk_ceiling.set)
 		return error_set(
@@ -90,7 +99,7 @@ static int plan_overlay(const struct planner *planner)
 	const struct profile *profile = planner->profile;
 	struct overlay_plan *overlay = &planner->plan->overlay;
 	uint64_t size = disk_size(profile);
-	if (planner->plan->spec.root_readonly)
+	if (!takes_writes(&planner->plan->spec))
 		*overlay = tmpfs_of_at_most(planner, smaller(size, MOUNT_POINTS_SIZE));
 	else if (profile->overlay.backing == PROFILE_BACKING_TMPFS)
 		*overlay = tmpfs_of_at_most(planner, size);

@@ -158,3 +158,4 @@ const char *profile_response_name(enum profile_response response);
 const char *profile_severity_name(enum profile_severity severity);
 /* "1.5" */
 const char *profile_format_cpus(struct arena *arena, uint64_t cpus);
+MUST_CHECK int profile_parse_cpus(const char *text, uint64_t *out, struct error *err);

@@ -9,6 +9,7 @@
 #define SIZE_MIN (UINT64_C(64) * 1024)
 #define CPUS_MAX 8192
 /* The kernel's least quota is 1 ms, of a period that is usually 100 ms. */
+#define CPUS_EXPECTED "a number of CPUs from 0.01 to 8192, with at most three decimals"
 #define CPUS_MIN (PROFILE_CPU / 100)
 
 static void write_bool(struct json_writer *writer, const char *key, const struct value_kind *kind, const void *value)
@@ -144,12 +145,19 @@ static uint64_t parse_cpus(const char *text)
 	return *text == '\0' ? cpus : 0;
 }
 
+int profile_parse_cpus(const char *text, uint64_t *out, struct error *err)
+{
+	uint64_t cpus = parse_cpus(text);
+	if (cpus < CPUS_MIN || cpus > (uint64_t)CPUS_MAX * PROFILE_CPU)
+		return error_set(err, EINVAL, "expected " CPUS_EXPECTED ", got \"%.64s\"", text);
+	*out = cpus;
+	return 0;
+}
+
 static int read_cpus(const struct cursor *at, void *out)
 {
-	uint64_t cpus = is_scalar(at) ? parse_cpus(at->json->text) : 0;
-	if (cpus < CPUS_MIN || cpus > (uint64_t)CPUS_MAX * PROFILE_CPU)
-		return decode_mismatch(at, "a number of CPUs from 0.01 to 8192, with at most three decimals");
-	*(uint64_t *)out = cpus;
+	if (!is_scalar(at) || profile_parse_cpus(at->json->text, out, at->err) < 0)
+		return decode_mismatch(at, CPUS_EXPECTED);
 	return 0;
 }
 

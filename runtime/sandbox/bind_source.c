@@ -14,6 +14,8 @@
 #include "sandbox/mount_api.h"
 #include "sandbox/procfs.h"
 
+#define ROOT_INDEX (-1)
+
 static void forbid(struct arena *arena, struct forbidden_sources *list, const char *path, const char *what)
 {
 	struct stat status;
@@ -45,8 +47,8 @@ struct forbidden_sources bind_source_find_forbidden(struct arena *arena, const s
 
 static int ask_parent(const struct sandbox *sandbox, const struct spec_mount *mount, struct error *err)
 {
-	TRY(channel_send(sandbox->channel_fd, MESSAGE_WANT_SOURCE, (int)(mount - sandbox->spec->mounts.items), -1,
-	                 err));
+	int index = mount == sandbox->spec->root_bind ? ROOT_INDEX : (int)(mount - sandbox->spec->mounts.items);
+	TRY(channel_send(sandbox->channel_fd, MESSAGE_WANT_SOURCE, index, -1, err));
 	struct message reply;
 	TRY(channel_receive(sandbox->channel_fd, &reply, err));
 	return reply.fd >= 0 ? reply.fd : error_set(err, ECANCELED, "runberm did not open %s", mount->source);
@@ -102,18 +104,21 @@ static int send_source(const struct sandbox *sandbox, const struct spec_mount *m
 int bind_source_serve(const struct sandbox *sandbox, int index, pid_t pid, int pid_fd, struct error *err)
 {
 	const struct spec_mounts *mounts = &sandbox->spec->mounts;
-	if (index < 0 || (size_t)index >= mounts->count || !mounts->items[index].bind)
+	const struct spec_mount *mount = index == ROOT_INDEX ? sandbox->spec->root_bind : NULL;
+	if (index >= 0 && (size_t)index < mounts->count)
+		mount = &mounts->items[index];
+	if (!mount || !mount->bind)
 		return error_set(err, EPROTO, "the container's process asked for a mount that was not planned");
 
 	pid_t helper = process_clone(0, -1, NULL);
 	if (helper < 0)
-		return error_from_code(err, -helper, "start a process to open %s", mounts->items[index].source);
+		return error_from_code(err, -helper, "start a process to open %s", mount->source);
 	if (helper == 0) {
-		if (send_source(sandbox, &mounts->items[index], pid, pid_fd, err) < 0)
+		if (send_source(sandbox, mount, pid, pid_fd, err) < 0)
 			channel_send_error(sandbox->channel_fd, err);
 		_exit(0);
 	}
 	if (process_reap(helper) != 0)
-		return error_set(err, EIO, "the process that opens %s died", mounts->items[index].source);
+		return error_set(err, EIO, "the process that opens %s died", mount->source);
 	return 0;
 }

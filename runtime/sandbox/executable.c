@@ -29,10 +29,10 @@ static bool is_on_orphaned_readonly_mount(void)
 }
 
 /* An ordinary user's containers can take that user's ids and subordinate ones, but never root's. */
-static bool is_beyond_our_ids(int fd)
+static bool is_beyond_our_ids(int fd, bool never_root)
 {
 	struct stat status;
-	return geteuid() != 0 && fstat(fd, &status) == 0 && status.st_uid == 0 &&
+	return (never_root || geteuid() != 0) && fstat(fd, &status) == 0 && status.st_uid == 0 &&
 	       !(status.st_mode & (S_IWGRP | S_IWOTH));
 }
 
@@ -79,13 +79,13 @@ static int run_from_safe_handle(int self_fd, char **argv, struct error *err)
 	return error_hint(err, "install it as root");
 }
 
-int executable_seal(char **argv, struct error *err)
+int executable_seal(char **argv, bool never_root, struct error *err)
 {
 	if (!is_on_orphaned_readonly_mount()) {
 		AUTO_CLOSE int self_fd = open(SELF, O_RDONLY | O_CLOEXEC);
 		if (self_fd < 0)
 			return error_from_errno(err, "open " SELF);
-		if (!is_sealed_copy(self_fd) && !is_beyond_our_ids(self_fd))
+		if (!is_sealed_copy(self_fd) && !is_beyond_our_ids(self_fd, never_root))
 			return run_from_safe_handle(self_fd, argv, err);
 	}
 	/* An exec by descriptor names the process after the descriptor. */

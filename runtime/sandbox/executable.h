@@ -6,5 +6,6 @@
 /*
  * Returns 0 only if /proc/self/exe gives a container no way to change the file. Otherwise it runs this program again,
  * with `argv`, from a handle that is safe. So call it early, before anything that must not happen twice.
+ * `never_root` promises that no container of this process will have the host's root as one of its users.
  */
-MUST_CHECK int executable_seal(char **argv, struct error *err);
+MUST_CHECK int executable_seal(char **argv, bool never_root, struct error *err);

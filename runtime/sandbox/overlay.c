@@ -7,6 +7,7 @@
 
 #include "base/fd.h"
 #include "base/file.h"
+#include "sandbox/bind_source.h"
 #include "sandbox/mount_api.h"
 #include "sandbox/mounts.h"
 
@@ -71,8 +72,8 @@ static int plant_file(int dir_fd, const struct planted_file *file, struct error 
 	return result < 0 ? error_from_errno(err, "make %s", file->path) : 0;
 }
 
-/* Nobody else can reach the new folder `name` yet, so plain paths are safe in it. */
-static int plant(const char *name, struct planted_files files, struct error *err)
+/* Nobody else can reach the new folder `name` yet, so plain paths are safe in it. `owner` may be NULL. */
+static int plant(const char *name, struct planted_files files, const struct stat *owner, struct error *err)
 {
 	AUTO_CLOSE int dir_fd = mkdir(name, 0755) < 0 ? -1 : open(name, O_PATH | O_DIRECTORY | O_CLOEXEC);
 	if (dir_fd < 0)
@@ -84,6 +85,9 @@ static int plant(const char *name, struct planted_files files, struct error *err
 		const struct timespec times[] = { file->modified, file->modified };
 		if (file->modified.tv_sec != 0 && utimensat(dir_fd, file->path, times, AT_SYMLINK_NOFOLLOW) < 0)
 			return error_from_errno(err, "date %s", file->path);
+		if (owner && fchownat(dir_fd, file->path, owner->st_uid, owner->st_gid, AT_SYMLINK_NOFOLLOW) < 0 &&
+		    errno != EINVAL)
+			return error_from_errno(err, "set the owner of %s", file->path);
 	}
 	return 0;
 }
@@ -126,27 +130,42 @@ static int open_overlay(const struct sandbox *sandbox, const char *layers, int l
 	return mount_new("overlay", "overlay", data, restrictions, err);
 }
 
+/* An overlay of the detached mount `source_fd`, with `planted` in between. */
+static int open_overlay_on_mount(const struct sandbox *sandbox, int source_fd, struct planted_files planted,
+                                 struct error *err)
+{
+	struct stat source;
+	AUTO_CLOSE int place_fd = mkdir(SOURCE, 0700) < 0 ? -1 : open(SOURCE, O_PATH | O_CLOEXEC);
+	if (place_fd < 0 || fstat(source_fd, &source) < 0)
+		return error_from_errno(err, "make a mount point for the source");
+	TRY(mount_make_readonly(source_fd, false, err));
+	TRY(mount_attach(source_fd, place_fd, err));
+	if (planted.count == 0)
+		return open_overlay(sandbox, SOURCE, source_fd, err);
+	/* A layer of their own, so that the upper folder holds only what the task did. */
+	TRY(plant(PLANTED, planted, &source, err));
+	return open_overlay(sandbox, PLANTED ":" SOURCE, source_fd, err);
+}
+
 int overlay_open_root(struct sandbox *sandbox, int image_fd, struct error *err)
 {
+	const struct spec *spec = sandbox->spec;
+	/* First, since the backing covers its path. */
+	AUTO_CLOSE int source_fd = -1;
+	if (spec->root_bind)
+		TRY(source_fd = bind_source_open(sandbox, spec->root_bind, err));
 	TRY(open_backing(sandbox, image_fd, err));
 	TRY(enter_new_folder(sandbox->backing_fd, "root", err));
-	if (sandbox->spec->root_files.count == 0)
+	if (spec->root_bind)
+		return open_overlay_on_mount(sandbox, source_fd, spec->root_bind->planted, err);
+	if (spec->root_files.count == 0)
 		return open_overlay(sandbox, fd_path(image_fd).text, image_fd, err);
-	TRY(plant(UPPER, sandbox->spec->root_files, err));
+	TRY(plant(UPPER, spec->root_files, NULL, err));
 	return mount_clone(AT_FDCWD, UPPER, false, err);
 }
 
 int overlay_open_bind(const struct sandbox *sandbox, const struct spec_mount *mount, int source_fd, struct error *err)
 {
 	TRY(enter_new_folder(sandbox->backing_fd, folder_of(sandbox->arena, sandbox->spec, mount), err));
-	AUTO_CLOSE int place_fd = mkdir(SOURCE, 0700) < 0 ? -1 : open(SOURCE, O_PATH | O_CLOEXEC);
-	if (place_fd < 0)
-		return error_from_errno(err, "make a mount point for the source");
-	TRY(mount_make_readonly(source_fd, false, err));
-	TRY(mount_attach(source_fd, place_fd, err));
-	if (mount->planted.count == 0)
-		return open_overlay(sandbox, SOURCE, source_fd, err);
-	/* A layer of their own, so that the upper folder holds only what the task did. */
-	TRY(plant(PLANTED, mount->planted, err));
-	return open_overlay(sandbox, PLANTED ":" SOURCE, source_fd, err);
+	return open_overlay_on_mount(sandbox, source_fd, mount->planted, err);
 }

@@ -18,5 +18,6 @@ const char *program_find_home(struct arena *arena, int passwd_fd, uint32_t uid);
 MUST_CHECK int program_enter_directory(int root_fd, const char *cwd, struct error *err);
 
 /* Finds `name` as a shell would, with the caller's credentials. Engines tell ENOENT from EACCES by the message. */
+#define PROGRAM_NOT_FOUND_PREFIX "exec: \""
 MUST_CHECK int program_find(const char *name, struct strings environment, char path[static PATH_MAX],
                             struct error *err);

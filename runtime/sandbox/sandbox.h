@@ -3,9 +3,11 @@
 
 #include <sys/stat.h>
 
+#include "base/log.h"
 #include "sandbox/cgroup.h"
 #include "sandbox/lsm.h"
 #include "sandbox/namespaces.h"
+#include "sandbox/reaper.h"
 #include "sandbox/seccomp.h"
 
 /* From the caller. Descriptors are borrowed. */
@@ -13,6 +15,7 @@ struct sandbox_request {
 	const struct plan *plan;
 	const struct process_plan *process;
 	const struct cgroup *cgroup;
+	const struct log *log;
 	const char *seccomp_cache;
 	const int *streams; /* the three to take in place of the caller's 0, 1 and 2, each above those or -1; or NULL */
 	int passed_fds;     /* descriptors below this cross into the container */
@@ -20,7 +23,8 @@ struct sandbox_request {
 	bool no_new_keyring;
 
 	/* For a container's init. */
-	int start_fd; /* a FIFO to wait on before the command runs, or -1 */
+	int start_fd;                        /* a FIFO to wait on before the command runs, or -1 */
+	const struct reaper_request *reaper; /* NULL: the command itself is the init */
 	bool no_pivot;
 	bool share_folders;            /* the parent wants the root, and what backs its overlay */
 	const char *overlay_directory; /* for OVERLAY_DIRECTORY; it exists and is empty */

@@ -75,6 +75,8 @@ static int prepare(struct sandbox *sandbox, struct error *err)
 {
 	const struct sandbox_request *request = &sandbox->request;
 	TRY(seccomp_prepare(sandbox->arena, &request->plan->seccomp, request->seccomp_cache, &sandbox->seccomp, err));
+	if (sandbox->seccomp.count > 0)
+		log_debug(request->log, "seccomp filter flags: %u", sandbox->seccomp.flags);
 	TRY(lsm_prepare(sandbox->arena, sandbox->process, sandbox->spec->mount_label, &sandbox->labels, err));
 	TRY(sandbox_is_exec(sandbox) ? prepare_exec(sandbox, err) : prepare_init(sandbox, err));
 	if (needs_procfs(sandbox))

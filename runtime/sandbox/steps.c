@@ -43,6 +43,8 @@ static int close_inherited(const struct sandbox *sandbox, struct error *err)
 		                sandbox->root_fd };
 	FOR_EACH_IN_TABLE(fd, singles)
 		*LIST_PUSH(sandbox->arena, keep) = *fd;
+	if (sandbox->request.reaper)
+		*LIST_PUSH(sandbox->arena, keep) = sandbox->request.reaper->status_fd;
 	FOR_EACH_IN_TABLE(fd, sandbox->namespaces.join_fds)
 		*LIST_PUSH(sandbox->arena, keep) = *fd;
 	FOR_EACH(fd, sandbox->cgroup_entry.task_fds)
@@ -323,6 +325,14 @@ static int await_start(struct sandbox *sandbox, struct error *err)
 	return channel_await_go(sandbox->channel_fd, err);
 }
 
+static int execute(const struct sandbox *sandbox, const struct program *program, struct error *err)
+{
+	if (sandbox->request.reaper)
+		return reaper_run(program->path, program->argv, program->envp, sandbox->request.reaper, err);
+	execve(program->path, program->argv, program->envp);
+	return error_from_errno(err, "exec %s", program->path);
+}
+
 static int run(struct sandbox *sandbox, struct error *err)
 {
 	struct program program;
@@ -337,8 +347,7 @@ static int run(struct sandbox *sandbox, struct error *err)
 	if (!sandbox_is_exec(sandbox))
 		TRY(hooks_run(sandbox->request.plan, HOOK_START_CONTAINER, getpid(), program.environment, err));
 
-	execve(program.path, program.argv, program.envp);
-	int result = error_from_errno(err, "exec %s", program.path);
+	int result = execute(sandbox, &program, err);
 	if (sandbox_is_exec(sandbox))
 		return result;
 	/* To an engine the container has started, so the reason belongs in its output, with a shell's status. */

@@ -102,6 +102,7 @@ struct spec {
 	bool root_readonly;
 	/* For a task without an image: root_path is only a mount point, and the root starts out as these files. */
 	struct planted_files root_files;
+	const struct spec_mount *root_bind; /* for a task whose image needs an idmap: root_path, as that bind */
 	const char *hostname;
 	const char *domainname;
 	struct spec_mounts mounts;

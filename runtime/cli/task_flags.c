@@ -1,0 +1,154 @@
+#include "cli/task_flags.h"
+
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/path.h"
+#include "policy/profile.h"
+
+#define PIDS_MAX 4194304
+
+const struct flag task_flags[] = {
+	{ "image", 0, "REF", "the root: a registry's image, an OCI layout or a saved archive", COMPLETE_FILE },
+	{ "rootfs", 0, "DIR", "the root: a folder (default: the host's /usr, read-only)", COMPLETE_FILE },
+	{ "workspace", 0, "DIR", "shown at /workspace, copy-on-write (default: the current folder)", COMPLETE_FILE },
+	{ "hide", 0, "GLOB", "hide these workspace files too; !GLOB shows them; can be repeated", COMPLETE_NOTHING },
+	{ "changes", 0, "FILE", "write what changed in the workspace, as a patch for `git apply`", COMPLETE_FILE },
+	{ "in", 0, "PATH[:DEST]", "a read-only input, at /in/NAME unless DEST is given; can be repeated",
+	  COMPLETE_FILE },
+	{ "out", 0, "DIR", "gets the files that the task leaves in /out", COMPLETE_FILE },
+	{ "env", 'e', "NAME[=VALUE]", "set a variable, or pass on the caller's; can be repeated", COMPLETE_NOTHING },
+	{ "timeout", 0, "TIME", "end the task after this long, such as 90s", COMPLETE_NOTHING },
+	{ "memory", 0, "SIZE", "limit its memory, such as 512M", COMPLETE_NOTHING },
+	{ "cpus", 0, "N", "limit its CPU time to that of N processors, such as 1.5", COMPLETE_NOTHING },
+	{ "pids", 0, "N", "limit its processes and threads", COMPLETE_NOTHING },
+	{ "disk", 0, "SIZE", "limit what it writes to its root and workspace", COMPLETE_NOTHING },
+	{ "profile", 0, "NAME", "the profile: a name, or a file", COMPLETE_FILE },
+	{ "config", 0, "FILE", "the operator's config", COMPLETE_FILE },
+	{ "level", 0, "LEVEL", "the kind of isolation: container", COMPLETE_NOTHING },
+	{ "agent", 0, "NAME", "who is asking, for the audit log", COMPLETE_NOTHING },
+	{ "audit", 0, "FILE", "write the audit log here", COMPLETE_FILE },
+	{ 0 },
+};
+
+static int parse_pids(const char *text, uint64_t *out, struct error *err)
+{
+	TRY(number_parse_u64(text, PIDS_MAX, out, err));
+	return *out == 1 ? error_set(err, EINVAL, "at least 2 are needed, since the task's init counts as one") : 0;
+}
+
+static const struct limit_flag {
+	const char *name;
+	size_t offset;
+	int (*parse)(const char *text, uint64_t *out, struct error *err);
+} limit_flags[] = {
+	{ "timeout", offsetof(struct task_options, timeout_ms), number_parse_duration },
+	{ "memory", offsetof(struct task_options, memory), number_parse_size },
+	{ "cpus", offsetof(struct task_options, cpus), profile_parse_cpus },
+	{ "pids", offsetof(struct task_options, pids), parse_pids },
+	{ "disk", offsetof(struct task_options, disk), number_parse_size },
+};
+
+static const struct path_flag {
+	const char *name;
+	size_t offset;
+} path_flags[] = {
+	{ "rootfs", offsetof(struct task_options, rootfs) },
+	{ "workspace", offsetof(struct task_options, workspace) },
+	{ "changes", offsetof(struct task_options, changes) },
+	{ "out", offsetof(struct task_options, out) },
+	{ "audit", offsetof(struct task_options, audit) },
+};
+
+static int read_limits(const struct invocation *call, struct task_options *options, struct error *err)
+{
+	FOR_EACH_IN_TABLE(flag, limit_flags) {
+		const char *text = arguments_value(call->arguments, flag->name);
+		struct optional_u64 limit = { .set = text != NULL };
+		if (text && flag->parse(text, &limit.value, err) < 0)
+			return error_wrap(err, "--%s", flag->name);
+		if (text && limit.value == 0)
+			return error_set(err, EINVAL, "--%s: must be more than 0; only a profile can lift a limit",
+			                 flag->name);
+		memcpy((char *)options + flag->offset, &limit, sizeof(limit));
+	}
+	return 0;
+}
+
+static int read_input(const struct invocation *call, const char *text, struct task_input *out, struct error *err)
+{
+	/* A destination is absolute, so a colon in a file's name is no separator. */
+	const char *separator = access(text, F_OK) == 0 ? NULL : strstr(text, ":/");
+	const char *source = separator ? arena_copy(call->arena, text, (size_t)(separator - text)) : text;
+	char real[PATH_MAX];
+	if (!realpath(source, real))
+		return error_from_errno(err, "--in %s", source);
+	TRY(invocation_path(call, source, &source, err));
+	out->source = arena_strdup(call->arena, real);
+	out->destination = path_absolute(call->arena, "/in", separator ? separator + 1 : path_name(source));
+	return 0;
+}
+
+static int read_inputs(const struct invocation *call, struct task_options *options, struct error *err)
+{
+	struct strings taken = text_split(call->arena, "/ /workspace /out", " ");
+	struct strings given = arguments_values(call->arena, call->arguments, "in");
+	FOR_EACH(text, given) {
+		struct task_input *input = LIST_PUSH(call->arena, options->inputs);
+		TRY(read_input(call, *text, input, err));
+		if (strings_contain(taken, input->destination))
+			return error_set(err, EINVAL, "--in %s: %s is taken; choose another place with PATH:DEST",
+			                 *text, input->destination);
+		*LIST_PUSH(call->arena, taken) = input->destination;
+	}
+	return 0;
+}
+
+static int read_env(const struct invocation *call, struct task_options *options, struct error *err)
+{
+	struct strings given = arguments_values(call->arena, call->arguments, "env");
+	FOR_EACH(text, given) {
+		if (**text == '=' || **text == '\0')
+			return error_set(err, EINVAL, "--env: expected NAME or NAME=VALUE");
+		/* One that the caller does not have stays unset. */
+		const char *value = strchr(*text, '=') ? NULL : getenv(*text);
+		if (value || strchr(*text, '='))
+			*LIST_PUSH(call->arena, options->env) =
+				value ? arena_printf(call->arena, "%s=%s", *text, value) : *text;
+	}
+	return 0;
+}
+
+int task_flags_read(const struct invocation *call, struct task_options *out, struct runtime *runtime, struct error *err)
+{
+	const struct arguments *arguments = call->arguments;
+	const char *level = arguments_value(arguments, "level");
+	if (level && !streq(level, "container"))
+		return error_set(err, ENOTSUP, "--level: this runberm has only \"container\", not \"%.64s\"", level);
+
+	struct task_options options = {
+		.command = arguments->operands,
+		.image = arguments_value(arguments, "image"),
+		.hide = arguments_values(call->arena, arguments, "hide"),
+		.agent = arguments_value(arguments, "agent"),
+		/* With a stream redirected, a terminal would mix it with the others. */
+		.terminal = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO),
+	};
+	FOR_EACH_IN_TABLE(flag, path_flags) {
+		const char *path;
+		TRY(invocation_path(call, arguments_value(arguments, flag->name), &path, err));
+		memcpy((char *)&options + flag->offset, &path, sizeof(path));
+	}
+	TRY(read_limits(call, &options, err));
+	TRY(read_inputs(call, &options, err));
+	TRY(read_env(call, &options, err));
+
+	*runtime = call->runtime;
+	if (arguments_value(arguments, "profile"))
+		runtime->policy.profile = arguments_value(arguments, "profile");
+	if (arguments_value(arguments, "config"))
+		runtime->policy.config = arguments_value(arguments, "config");
+	*out = options;
+	return 0;
+}

@@ -1,0 +1,11 @@
+/* The flags of `task`, which the commands that run tasks share. */
+#pragma once
+
+#include "cli/invocation.h"
+#include "task/options.h"
+
+extern const struct flag task_flags[];
+
+/* Reads them, with the operands as the command. *runtime is the call's, with the task's own --profile and --config. */
+MUST_CHECK int task_flags_read(const struct invocation *call, struct task_options *out, struct runtime *runtime,
+                               struct error *err);

@@ -1,0 +1,104 @@
+#include "sandbox/reaper.h"
+
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/clock.h"
+#include "base/fd.h"
+
+struct reaper {
+	pid_t command;
+	int status_fd;
+	int ending; /* the signal that asked us to end, or 0 */
+	uint64_t deadline_ms;
+};
+
+/* The child shares our memory until its exec, which spares a copy of it. Returns a bare negative errno. */
+static pid_t start(const char *path, char **argv, char **envp)
+{
+	static const sigset_t no_signals;
+	volatile int failure = 0;
+	/* NOLINTBEGIN(clang-analyzer-*): on Linux a vfork child may make system calls and leave a result */
+	pid_t pid = vfork();
+	if (pid == 0) {
+		sigprocmask(SIG_SETMASK, &no_signals, NULL);
+		execve(path, argv, envp);
+		failure = errno;
+		_exit(1);
+	}
+	/* NOLINTEND(clang-analyzer-*) */
+	return pid < 0 ? error_negative(-errno) : failure ? -failure : pid;
+}
+
+/* Our arguments and environment are the caller's. The workload could read only the first, but neither belongs here. */
+static void forget_caller(struct strings arguments)
+{
+	FOR_EACH(word, arguments)
+		explicit_bzero((char *)*word, strlen(*word));
+	for (char **entry = environ; *entry; entry++)
+		explicit_bzero(*entry, strlen(*entry));
+	prctl(PR_SET_NAME, "runberm-init");
+}
+
+_Noreturn static void finish(const struct reaper *reaper, int status)
+{
+	if (fd_write_all(reaper->status_fd, &status, sizeof(status)) < 0)
+		status = SIGKILL;
+	_exit(WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status));
+}
+
+static void reap(const struct reaper *reaper)
+{
+	int status;
+	for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG | __WALL)) > 0;)
+		if (pid == reaper->command)
+			finish(reaper, status);
+}
+
+static void pass_on(struct reaper *reaper, int signal)
+{
+	bool ends = signal == SIGTERM || signal == SIGINT || signal == SIGHUP || signal == SIGQUIT;
+	kill(ends ? -1 : reaper->command, signal);
+	if (ends && !reaper->ending) {
+		reaper->ending = signal;
+		reaper->deadline_ms = clock_monotonic_ms() + REAPER_GRACE_MS;
+	}
+}
+
+int reaper_run(const char *path, char **argv, char **envp, const struct reaper_request *request, struct error *err)
+{
+	int status_fd = request->status_fd;
+	sigset_t all;
+	sigfillset(&all);
+	sigprocmask(SIG_SETMASK, &all, NULL);
+	struct reaper reaper = { .command = start(path, argv, envp), .status_fd = status_fd };
+	if (reaper.command < 0)
+		return error_from_code(err, -reaper.command, "exec %s", path);
+
+	forget_caller(request->our_arguments);
+	if (fd_close_from(STDIN_FILENO, &status_fd, 1, err) < 0)
+		finish(&reaper, SIGKILL);
+	for (;;) {
+		int left_ms = clock_timeout_until(reaper.deadline_ms);
+		if (reaper.ending && left_ms == 0)
+			finish(&reaper, reaper.ending);
+		struct timespec left = { left_ms / 1000, left_ms % 1000 * 1000000L };
+		siginfo_t info;
+		int signal = sigtimedwait(&all, &info, reaper.ending ? &left : NULL);
+		/* What a terminal sends has reached the command already, but its hang-up goes to us alone. */
+		bool from_outside = signal > 0 && ((info.si_code == SI_USER && info.si_pid == 0) ||
+		                                   (signal == SIGHUP && info.si_code == SI_KERNEL));
+		if (signal == SIGCHLD)
+			reap(&reaper);
+		else if (from_outside)
+			pass_on(&reaper, signal);
+	}
+}
+
+int reaper_read_status(int status_fd)
+{
+	int status;
+	return read(status_fd, &status, sizeof(status)) == sizeof(status) ? status : -1;
+}

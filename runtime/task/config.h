@@ -1,0 +1,25 @@
+/* A task as an OCI config, so that it takes the same road as any other container. Pure. */
+#pragma once
+
+#include "task/host_root.h"
+#include "task/image.h"
+#include "task/options.h"
+#include "task/workspace.h"
+
+#define TASK_OUT_MOUNT_POINT "/out"
+
+/* All that was looked up on the host for a task. */
+struct task_parts {
+	const struct task_options *options;
+	const struct profile *profile;
+	struct task_ids ids;
+	const char *root_path;
+	const struct host_root *host_root; /* NULL with an image or a rootfs */
+	const struct image *image;         /* may be NULL */
+	const struct workspace *workspace; /* may be NULL */
+	struct optional_u64 out_limit;
+};
+
+/* The command with the image's entrypoint, or the image's own. */
+struct strings task_command(struct arena *arena, const struct task_parts *parts);
+struct bytes task_config(struct arena *arena, const struct task_parts *parts);

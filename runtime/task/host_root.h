@@ -1,0 +1,14 @@
+/* The root of a task that names no image: the host's /usr, read-only, and an /etc that tells nothing of the host. */
+#pragma once
+
+#include "base/arena.h"
+#include "spec/planted.h"
+
+#define TASK_HOSTNAME "runberm"
+
+struct host_root {
+	struct planted_files files;
+	struct strings binds; /* shown read-only at their own paths */
+};
+
+struct host_root host_root_describe(struct arena *arena);

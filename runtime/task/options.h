@@ -1,0 +1,32 @@
+/* What the caller of a task asks for. Paths are the host's, and absolute. */
+#pragma once
+
+#include "spec/pairs.h"
+
+struct task_input {
+	const char *source;
+	const char *destination; /* in the task; clean and absolute */
+};
+
+struct task_options {
+	struct strings command; /* may be empty, for an image that has one */
+	const char *image;
+	const char *rootfs;
+	const char *workspace; /* NULL: the current folder, where that makes sense */
+	struct strings hide;
+	LIST(struct task_input) inputs;
+	struct strings env; /* NAME=VALUE */
+	bool terminal;
+
+	/* Each is left to the profile unless it is set. */
+	struct optional_u64 timeout_ms;
+	struct optional_u64 memory;
+	struct optional_u64 cpus; /* in thousandths */
+	struct optional_u64 pids;
+	struct optional_u64 disk;
+
+	const char *agent;
+	const char *changes;
+	const char *out;
+	const char *audit;
+};

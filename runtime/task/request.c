@@ -1,0 +1,296 @@
+#include "task/request.h"
+
+#include <fcntl.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/random.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/path.h"
+#include "policy/profile.h"
+#include "record/advice.h"
+#include "task/provenance.h"
+
+struct preparer {
+	struct arena *arena;
+	const struct runtime *runtime;
+	const struct task_options *options;
+	struct task *task;
+	struct config config;
+	struct error *err;
+};
+
+void task_close(struct task *task)
+{
+	image_close(&task->image);
+}
+
+static struct optional_u64 lower(struct optional_u64 a, struct optional_u64 b)
+{
+	return !b.set || (a.set && a.value < b.value) ? a : b;
+}
+
+/* --disk is a promise: it takes the disk if memory cannot hold it, and a ceiling of its own refuses to go uncapped. */
+static int apply_disk(const struct preparer *preparer, struct profile *profile)
+{
+	struct optional_u64 disk = preparer->options->disk;
+	if (!disk.set)
+		return 0;
+	if (profile->disk_ceiling.set && disk.value > profile->disk_ceiling.value)
+		return error_set(preparer->err, EPERM,
+		                 "--disk %s is above the ceiling of profile \"%s\" (ceilings.disk is %s)",
+		                 number_format_size(preparer->arena, disk.value), profile->name,
+		                 number_format_size(preparer->arena, profile->disk_ceiling.value));
+	struct optional_u64 memory = preparer->options->memory;
+	if (!memory.set)
+		memory = lower(profile->defaults.memory, profile->ceilings.memory);
+	bool fits = !memory.set || disk.value <= memory.value / 2;
+	if (!fits && !preparer->task->parts.ids.privileged)
+		return error_set(
+			preparer->err, EPERM,
+			"--disk %s: an ordinary user's task keeps its files in memory, so it needs --memory %s or more",
+			number_format_size(preparer->arena, disk.value),
+			number_format_size(preparer->arena, disk.value * 2));
+	if (!fits || !preparer->task->parts.ids.privileged)
+		profile->overlay.backing = fits ? PROFILE_BACKING_TMPFS : PROFILE_BACKING_DISK;
+	profile->overlay.size = disk.value;
+	profile->disk_ceiling = disk;
+	return 0;
+}
+
+static int choose_profile(struct preparer *preparer)
+{
+	const struct runtime *runtime = preparer->runtime;
+	struct task_parts *parts = &preparer->task->parts;
+	const struct profile *chosen;
+	TRY(config_load(preparer->arena, runtime->policy.config, &runtime->host, &preparer->config, preparer->err));
+	TRY(policy_choose(preparer->arena, &runtime->policy, &preparer->config, (struct pairs){ 0 }, &runtime->host,
+	                  &chosen, preparer->err));
+	parts->profile = chosen;
+	preparer->task->ceilings = advice_ceilings(preparer->arena, chosen);
+	TRY(plan_task_profile(preparer->arena, chosen, preparer->options->timeout_ms, &chosen, preparer->err));
+
+	struct profile *profile = ARENA_NEW(preparer->arena, struct profile);
+	*profile = *chosen;
+	/* Under no profile does a task write to a cached image, or to the caller's folders. */
+	if (profile->root == PROFILE_ROOT_BUNDLE)
+		profile->root = PROFILE_ROOT_OVERLAY;
+	TRY(apply_disk(preparer, profile));
+	parts->profile = profile;
+	parts->out_limit = lower(profile->defaults.out, profile->ceilings.out);
+	return 0;
+}
+
+static int use_host_root(const struct preparer *preparer)
+{
+	struct task_parts *parts = &preparer->task->parts;
+	struct host_root *root = ARENA_NEW(preparer->arena, struct host_root);
+	*root = host_root_describe(preparer->arena);
+	parts->host_root = root;
+	/* Only a place to mount on, each task in its own namespace. No container can have this name. */
+	parts->root_path = arena_printf(preparer->arena, "%s/@root", preparer->runtime->root);
+	return file_make_directories(AT_FDCWD, parts->root_path, 0700, preparer->err);
+}
+
+static int use_image(const struct preparer *preparer)
+{
+	struct task *task = preparer->task;
+	struct image *image = &task->image;
+	if (image_open(preparer->arena, preparer->options->image, &preparer->runtime->host, preparer->runtime->log,
+	               image, preparer->err) < 0)
+		return error_wrap(preparer->err, "--image");
+	task->parts.image = image;
+	task->parts.root_path = image->root;
+	task->facts.image_digest = image->digest;
+	/* An ordinary user has one id to give, so it goes to the image's user. */
+	if (!task->parts.ids.privileged) {
+		task->parts.ids.uids.items[0].container_id = image->uid;
+		task->parts.ids.gids.items[0].container_id = image->gid;
+	}
+	return 0;
+}
+
+static int choose_root(const struct preparer *preparer)
+{
+	const struct task_options *options = preparer->options;
+	if (options->image && options->rootfs)
+		return error_set(preparer->err, EINVAL, "give --image or --rootfs, not both");
+	if (options->image)
+		return use_image(preparer);
+	if (!options->rootfs)
+		return use_host_root(preparer);
+
+	struct stat status;
+	if (stat(options->rootfs, &status) < 0 || (errno = ENOTDIR, !S_ISDIR(status.st_mode)))
+		return error_from_errno(preparer->err, "--rootfs %s", options->rootfs);
+	preparer->task->parts.root_path = options->rootfs;
+	return 0;
+}
+
+/* A patch that edits the policy would loosen the next task. */
+static void withhold_policy_file(const struct preparer *preparer, const char *file)
+{
+	const char *workspace = preparer->task->parts.workspace->path;
+	char real[PATH_MAX];
+	if (!file || !profile_is_file(file) || !realpath(file, real) || !path_within(real, workspace))
+		return;
+	struct text pattern = { .arena = preparer->arena };
+	for (const char *character = real + strlen(workspace); *character; character++)
+		text_printf(&pattern, "%s%c", strchr("\\*?[ ", *character) ? "\\" : "", *character);
+	*LIST_PUSH(preparer->arena, preparer->task->withhold) = text_string(&pattern);
+}
+
+static int choose_workspace(const struct preparer *preparer)
+{
+	struct arena *arena = preparer->arena;
+	const struct task_options *options = preparer->options;
+	struct task *task = preparer->task;
+	const char *path = options->workspace ? options->workspace : workspace_default(arena);
+	if (!path && options->changes)
+		return error_set(
+			preparer->err, EINVAL,
+			"--changes needs a workspace, and neither / nor a home is one unless --workspace names it");
+	if (!path)
+		return 0;
+
+	struct strings hide = task->parts.profile->task.hide;
+	LIST_CLONE(arena, hide);
+	FOR_EACH(pattern, options->hide)
+		*LIST_PUSH(arena, hide) = *pattern;
+	struct workspace *workspace = ARENA_NEW(arena, struct workspace);
+	TRY(workspace_prepare(arena, path, hide, &task->parts.ids, workspace, preparer->err));
+	task->parts.workspace = workspace;
+	task->facts.workspace = workspace->path;
+
+	task->withhold = task->parts.profile->task.withhold;
+	LIST_CLONE(arena, task->withhold);
+	if (options->changes) {
+		withhold_policy_file(preparer, preparer->runtime->policy.profile);
+		withhold_policy_file(preparer, preparer->config.profile);
+		withhold_policy_file(preparer, preparer->config.path);
+	}
+	return 0;
+}
+
+static int gather_facts(const struct preparer *preparer)
+{
+	struct task *task = preparer->task;
+	FOR_EACH(input, preparer->options->inputs) {
+		const char *digest;
+		if (provenance_digest(preparer->arena, input->source, &digest, preparer->err) < 0)
+			return error_wrap(preparer->err, "--in");
+		*LIST_PUSH(preparer->arena, task->facts.inputs) = (struct pair){ input->source, digest };
+	}
+	if (task->parts.workspace)
+		task->facts.code = provenance_scripts(preparer->arena, task->parts.workspace,
+		                                      preparer->options->command, preparer->config.audit.code_size);
+	return 0;
+}
+
+/* `maps` with the task's root, which has a line of its own, and its id `id` changing places. */
+static struct id_maps exchange_with_root(struct arena *arena, struct id_maps maps, uint32_t id)
+{
+	uint32_t other = id == 0 ? TASK_ROOT_HOST_ID : TASK_OTHER_IDS_BASE + id;
+	struct id_maps out = { 0 };
+	FOR_EACH(map, maps) {
+		uint32_t before = other - map->host_id;
+		if (map->host_id == TASK_ROOT_HOST_ID) {
+			*LIST_PUSH(arena, out) = (struct id_map){ map->container_id, other, 1 };
+		} else if (other < map->host_id || before >= map->size) {
+			*LIST_PUSH(arena, out) = *map;
+		} else {
+			if (before > 0)
+				*LIST_PUSH(arena, out) = (struct id_map){ map->container_id, map->host_id, before };
+			*LIST_PUSH(arena, out) = (struct id_map){ map->container_id + before, TASK_ROOT_HOST_ID, 1 };
+			if (before + 1 < map->size)
+				*LIST_PUSH(arena, out) = (struct id_map){ map->container_id + before + 1, other + 1,
+					                                  map->size - before - 1 };
+		}
+	}
+	return out;
+}
+
+/* An idmapped mount shows its owner's files as the task's root's. They should be the image's user's. */
+static void give_to_task_user(struct arena *arena, const struct spec *spec, struct spec_mount *mount)
+{
+	bool own_maps = mount->uid_maps.count > 0;
+	mount->uid_maps = exchange_with_root(arena, own_maps ? mount->uid_maps : spec->uid_maps, spec->process->uid);
+	mount->gid_maps = exchange_with_root(arena, own_maps ? mount->gid_maps : spec->gid_maps, spec->process->gid);
+}
+
+/* Adds what no config can say. */
+static int amend_spec(const struct preparer *preparer, struct spec *spec)
+{
+	const struct task_parts *parts = &preparer->task->parts;
+	if (parts->host_root)
+		spec->root_files = parts->host_root->files;
+	if (preparer->options->rootfs && parts->ids.privileged) {
+		struct spec_mount *root = ARENA_NEW(preparer->arena, struct spec_mount);
+		*root = (struct spec_mount){ .destination = "/", .source = spec->root_path, .bind = true };
+		TRY(workspace_map_owner(preparer->arena, root->source, &parts->ids, root, preparer->err));
+		spec->root_bind = root;
+	}
+
+	FOR_EACH(mount, spec->mounts) {
+		if (parts->workspace && streq(mount->destination, WORKSPACE_MOUNT_POINT))
+			*mount = parts->workspace->mount;
+		FOR_EACH(input, preparer->options->inputs)
+			if (parts->ids.privileged && streq(mount->destination, input->destination))
+				TRY(workspace_map_owner(preparer->arena, input->source, &parts->ids, mount,
+				                        preparer->err));
+		if (mount->idmap != MOUNT_IDMAP_NONE && (spec->process->uid != 0 || spec->process->gid != 0))
+			give_to_task_user(preparer->arena, spec, mount);
+	}
+	return 0;
+}
+
+static int plan(const struct preparer *preparer)
+{
+	struct task *task = preparer->task;
+	struct request *request = &task->request;
+	if (task_command(preparer->arena, &task->parts).count == 0)
+		return error_set(preparer->err, EINVAL, "no command to run; give one after --");
+
+	struct spec *spec;
+	request->config = task_config(preparer->arena, &task->parts);
+	request->audit = preparer->config.audit;
+	TRY(spec_parse(preparer->arena, request->config, "/", &spec, preparer->err));
+	/* JSON holds only UTF-8, and an argument or a variable may be any bytes. */
+	spec->process->args = task_command(preparer->arena, &task->parts);
+	LIST_CLONE(preparer->arena, spec->process->env);
+	FOR_EACH(entry, preparer->options->env)
+		*LIST_PUSH(preparer->arena, spec->process->env) = *entry;
+	TRY(amend_spec(preparer, spec));
+	TRY(plan_make(preparer->arena, task->id, spec, task->parts.profile, &preparer->runtime->host, &request->plan,
+	              preparer->err));
+	FOR_EACH(mount, request->plan->spec.mounts)
+		if (mount->copy_on_write)
+			task->workspace_mount = mount;
+	return 0;
+}
+
+int task_prepare(struct arena *arena, const struct runtime *runtime, const struct task_options *options,
+                 struct task *task, struct error *err)
+{
+	uint64_t unique = 0;
+	bool random = getrandom(&unique, sizeof(unique), 0) == sizeof(unique);
+	task->id = arena_printf(arena, "task-%012" PRIx64, unique >> 16);
+	task->parts.options = options;
+	task->parts.ids = task_ids_of(arena, &runtime->host);
+	task->facts = (struct request_facts){ .door = "task",
+		                              .agent = options->agent,
+		                              .image = options->image ? options->image : options->rootfs,
+		                              .audit_path = options->audit };
+	if (!random)
+		return error_from_errno(err, "make up the task's id");
+
+	struct preparer preparer = { .arena = arena, .runtime = runtime, .options = options, .task = task, .err = err };
+	TRY(choose_profile(&preparer));
+	TRY(choose_root(&preparer));
+	TRY(choose_workspace(&preparer));
+	TRY(gather_facts(&preparer));
+	return plan(&preparer);
+}

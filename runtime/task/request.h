@@ -1,0 +1,25 @@
+/* From a task's options to a planned request, by way of all that must be looked up on the host. */
+#pragma once
+
+#include "lifecycle/container.h"
+#include "task/config.h"
+
+/* Starts as TASK_NONE. */
+struct task {
+	const char *id;
+	struct task_parts parts;
+	struct image image;
+	struct request request;
+	struct request_facts facts;
+	const struct spec_mount *workspace_mount; /* in the plan; NULL without a workspace */
+	struct strings ceilings;                  /* as advice_for takes them */
+	struct strings withhold;                  /* the profile's patterns, and the policy's own files */
+};
+
+#define TASK_NONE ((struct task){ .image = IMAGE_NONE })
+void task_close(struct task *task);
+#define AUTO_TASK __attribute__((cleanup(task_close)))
+
+/* On failure `id` and `facts` are set all the same, and parts.profile if it got that far. */
+MUST_CHECK int task_prepare(struct arena *arena, const struct runtime *runtime, const struct task_options *options,
+                            struct task *task, struct error *err);
