@@ -22,6 +22,7 @@ runberm_library(cap sys/capability.h libcap-dev libcap.a)
 runberm_library(sodium sodium.h libsodium-dev libsodium.a)
 
 # Loaded on first use (base/library.h): the runtime needs only their headers.
+runberm_library(archive archive.h libarchive-dev)
 runberm_library(seccomp seccomp.h libseccomp-dev)
 runberm_library(selinux selinux/selinux.h libselinux1-dev)
 runberm_library(apparmor sys/apparmor.h libapparmor-dev)

@@ -1,12 +1,14 @@
 /* Images for tasks: fetched, verified and unpacked once, and kept by digest. */
 #pragma once
 
+#include <time.h>
+
 #include "base/log.h"
 #include "task/ids.h"
 
 /* Starts as IMAGE_NONE. */
 struct image {
-	const char *digest; /* "sha256:..." */
+	const char *digest; /* "sha256:...", of its config: the ID that docker and podman show */
 	const char *root;   /* a folder whose owners are already the host's ids for the task's */
 	int hold_fd;        /* while this is open the image is not pruned */
 
@@ -26,3 +28,24 @@ void image_close(struct image *image);
 /* `reference` is what --image takes. An image that is cached costs no subprocess and no library. */
 MUST_CHECK int image_open(struct arena *arena, const char *reference, const struct host *host, const struct log *log,
                           struct image *out, struct error *err);
+/* The same, but it reads the source again whatever the cache holds. */
+MUST_CHECK int image_pull(struct arena *arena, const char *reference, const struct host *host, const struct log *log,
+                          struct image *out, struct error *err);
+
+struct image_summary {
+	const char *digest;
+	struct strings names;
+	uint64_t size; /* unpacked, with what later layers hide */
+	struct timespec last_used;
+	bool in_use;
+};
+
+struct image_summaries {
+	struct image_summary *items;
+	size_t count;
+};
+
+MUST_CHECK int image_list(struct arena *arena, const struct host *host, struct image_summaries *out, struct error *err);
+/* Removes the images that are not in use and were not for `unused_ms`, and what interrupted pulls have left. */
+MUST_CHECK int image_prune(struct arena *arena, const struct host *host, uint64_t unused_ms,
+                           struct image_summaries *removed, struct error *err);
