@@ -27,3 +27,6 @@ MUST_CHECK int outputs_copy(struct arena *arena, int from_fd, int to_fd, uint64_
 MUST_CHECK int outputs_write_changes(struct arena *arena, const struct workspace *workspace, int upper_fd,
                                      struct strings withhold, uint64_t limit, int patch_fd,
                                      struct outputs_report *report, struct error *err);
+
+/* Fails if outputs_write_changes would find no git, so that a task can be refused before it does its work. */
+MUST_CHECK int outputs_check_git(struct error *err);

@@ -63,6 +63,38 @@ int patterns_compile(struct arena *arena, struct strings texts, bool any_case, s
 	return 0;
 }
 
+/* Without the spaces at its end, unless a backslash keeps them. */
+static const char *trim_line(struct arena *arena, const char *line)
+{
+	size_t end = strlen(line);
+	end -= line[end - 1] == '\r';
+	size_t size = 0;
+	for (size_t i = 0; i < end; i++) {
+		if (line[i] == ' ')
+			continue;
+		i += line[i] == '\\' && i + 1 < end;
+		size = i + 1;
+	}
+	return arena_copy(arena, line, size);
+}
+
+struct patterns patterns_of_ignore_file(struct arena *arena, const char *content)
+{
+	struct patterns patterns = { 0 };
+	struct strings lines = text_split(arena, content + (starts_with(content, "\xef\xbb\xbf") ? 3 : 0), "\n");
+	FOR_EACH(line, lines) {
+		const char *text = trim_line(arena, *line);
+		/* We forgive these in a flag. Git does not. */
+		bool unclean =
+			strstr(text, "//") || strings_contain(text_split(arena, text + (text[0] == '!'), "/"), ".");
+		struct pattern pattern;
+		struct error unused;
+		if (text[0] != '#' && !unclean && compile(arena, text, &pattern, &unused) == 0)
+			*LIST_PUSH(arena, patterns.list) = pattern;
+	}
+	return patterns;
+}
+
 static const char *next_component(const char *path)
 {
 	const char *end = strchrnul(path, '/');
@@ -117,12 +149,11 @@ static bool ends_fit(const struct pattern *pattern, const char *name, size_t siz
 	       may_equal(name + size - pattern->tail.size, pattern->tail);
 }
 
-bool patterns_match(const struct patterns *patterns, const char *path, bool is_folder)
+bool patterns_revise(const struct patterns *patterns, const char *path, bool is_folder, bool matched)
 {
 	const char *slash = strrchr(path, '/');
 	const char *name = slash ? slash + 1 : path;
 	size_t size = strlen(name);
-	bool matched = false;
 	/* Forwards, and past whatever could not change the answer: exceptions cost nothing until something matched. */
 	FOR_EACH(pattern, patterns->list) {
 		if (pattern->except != matched || !ends_fit(pattern, name, size) ||
@@ -133,6 +164,11 @@ bool patterns_match(const struct patterns *patterns, const char *path, bool is_f
 			matched = !matched;
 	}
 	return matched;
+}
+
+bool patterns_match(const struct patterns *patterns, const char *path, bool is_folder)
+{
+	return patterns_revise(patterns, path, is_folder, false);
 }
 
 bool patterns_cover(const struct patterns *patterns, const char *path, bool is_folder)

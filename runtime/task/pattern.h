@@ -17,8 +17,13 @@ struct patterns {
 MUST_CHECK int patterns_compile(struct arena *arena, struct strings texts, bool any_case, struct patterns *out,
                                 struct error *err);
 
+/* The lines of a .gitignore file. Those that can match nothing are passed over, as git does. */
+struct patterns patterns_of_ignore_file(struct arena *arena, const char *content);
+
 /* `path` is clean and relative. What a matching folder holds is the caller's to leave out: it need not match. */
 bool patterns_match(const struct patterns *patterns, const char *path, bool is_folder);
+/* The same for a list that continues another, whose answer was `matched`. */
+bool patterns_revise(const struct patterns *patterns, const char *path, bool is_folder, bool matched);
 /* Whether `path`, or a folder above it, matches. */
 bool patterns_cover(const struct patterns *patterns, const char *path, bool is_folder);
 
