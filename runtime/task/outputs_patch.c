@@ -5,6 +5,7 @@
 #include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -14,6 +15,8 @@
 /* fast-import searches a folder from its start for each file that it adds, so no commit may grow large. */
 #define CHANGES_PER_COMMIT 1000
 #define COMMIT_START "commit refs/heads/changes\nmark :1\ncommitter - <-> 0 +0000\ndata 0\ndeleteall\n"
+#define HEADER "diff --git "
+#define FLUSH_SIZE ((size_t)64 * 1024)
 
 /* These return a bare negative errno. */
 
@@ -74,6 +77,45 @@ static int put_commit(const struct changes *changes, size_t first, bool after, i
 	return result < 0 ? error_from_code(err, -result, "write to %s", changes->git->folder) : 0;
 }
 
+/* Git leaves a name with spaces unquoted, and then fails to read that header back if a folder's name ends in one. */
+static void add_line(struct text *out, const char *line, size_t size)
+{
+	if (!starts_with(line, HEADER "a/") || !strstr(line, " /")) {
+		text_add_bytes(out, line, size);
+		return;
+	}
+	const char *path = line + strlen(HEADER "a/");
+	int length = (int)(strlen(path) - strlen(" b/\n")) / 2;
+	text_printf(out, HEADER "\"a/%.*s\" \"b/%.*s\"\n", length, path, length, path);
+}
+
+static int copy_patch(int folder_fd, int patch_fd)
+{
+	AUTO_CLOSE int fd = openat(folder_fd, GIT_OUTPUT, O_RDONLY | O_CLOEXEC);
+	FILE *patch = fd < 0 ? NULL : fdopen(fd, "r");
+	if (!patch)
+		return error_negative(-errno);
+	fd_take(&fd);
+
+	AUTO_ARENA struct arena arena = { 0 };
+	struct text out = { .arena = &arena };
+	char *line = NULL;
+	size_t capacity = 0;
+	int result = 0;
+	for (ssize_t size; result == 0 && (size = getline(&line, &capacity, patch)) > 0;) {
+		add_line(&out, line, (size_t)size);
+		if (out.size >= FLUSH_SIZE) {
+			result = fd_write_all(patch_fd, out.data, out.size);
+			out.size = 0;
+		}
+	}
+	if (result == 0)
+		result = feof(patch) ? fd_write_all(patch_fd, out.data, out.size) : -EIO;
+	free(line);
+	fclose(patch);
+	return result;
+}
+
 int changes_write_patch(const struct changes *changes, int patch_fd, struct error *err)
 {
 	const struct git *git = changes->git;
@@ -92,10 +134,6 @@ int changes_write_patch(const struct changes *changes, int patch_fd, struct erro
 		return error_from_errno(err, "rename a file in %s", git->folder);
 	TRY(git_run(git, "diff-tree --stdin --no-commit-id --no-renames --patch --binary", no_variables, err));
 
-	AUTO_CLOSE int output_fd = openat(git->folder_fd, GIT_OUTPUT, O_RDONLY | O_CLOEXEC);
-	struct stat status;
-	if (output_fd < 0 || fstat(output_fd, &status) < 0)
-		return error_from_errno(err, "read the patch in %s", git->folder);
-	int result = outputs_transfer(output_fd, patch_fd, (uint64_t)status.st_size);
+	int result = copy_patch(git->folder_fd, patch_fd);
 	return result < 0 ? error_from_code(err, -result, "write the patch") : 0;
 }
