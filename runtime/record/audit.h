@@ -17,7 +17,6 @@
 #include "record/facts.h"
 #include "record/result.h"
 
-#define AUDIT_VERSION 1
 #define AUDIT_DESCRIPTORS 2
 
 struct audit;
@@ -81,7 +80,7 @@ MUST_CHECK int audit_output(struct audit *audit, enum audit_stream stream, struc
  */
 MUST_CHECK int audit_end(struct audit *audit, const struct result *result, struct error *err);
 
-/* Takes over from a writer that died: finds the chain's end in the file, and drops a line that was left torn. */
+/* Takes over from a writer that died, wherever it stopped: a line that it left torn is dropped, and counted. */
 MUST_CHECK int audit_resume(struct audit *audit, struct error *err);
 
 /* How many records so far are not in the file. */

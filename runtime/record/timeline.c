@@ -1,0 +1,262 @@
+#include "record/timeline.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+
+#include "record/reader.h"
+
+#define INDENT "                       "
+#define PATHS_SHOWN 20
+
+struct lines {
+	struct arena *arena;
+	struct text summary;
+	struct strings details;
+};
+
+static const struct json no_items = { .type = JSON_ARRAY };
+
+static const struct json *list_in(const struct json *object, const char *key)
+{
+	const struct json *list = json_member(object, key);
+	return list && (list->type == JSON_ARRAY || list->type == JSON_OBJECT) ? list : &no_items;
+}
+
+static struct strings strings_in(struct arena *arena, const struct json *object, const char *key)
+{
+	struct strings strings = { 0 };
+	const struct json *list = list_in(object, key);
+	FOR_EACH(item, list->children)
+		if (item->type == JSON_STRING)
+			*LIST_PUSH(arena, strings) = item->text;
+	return strings;
+}
+
+static bool is_set(const struct json *object, const char *key)
+{
+	const struct json *value = json_member(object, key);
+	return value && value->type == JSON_BOOL && value->boolean;
+}
+
+#define add_detail(lines, ...) \
+	(*LIST_PUSH((lines)->arena, (lines)->details) = arena_printf((lines)->arena, __VA_ARGS__))
+
+static void add_labelled(struct lines *lines, const char *label, const char *value)
+{
+	if (*value)
+		add_detail(lines, "%s: %s", label, value);
+}
+
+static void add_list(struct lines *lines, const struct json *object, const char *key)
+{
+	add_labelled(lines, key, text_join(lines->arena, strings_in(lines->arena, object, key), ", "));
+}
+
+/* Each line behind a bar, so that none can pass for a record. */
+static void add_quoted(struct lines *lines, const char *text)
+{
+	while (*text) {
+		size_t size = strcspn(text, "\n");
+		struct text line = { .arena = lines->arena };
+		text_add(&line, "| ");
+		for (size_t at = 0; at < size - (size > 0 && text[size - 1] == '\r'); at++)
+			text_add_bytes(&line, text[at] == '\t' ? "    " : text + at, text[at] == '\t' ? 4 : 1);
+		*LIST_PUSH(lines->arena, lines->details) = text_string(&line);
+		text += size + (text[size] == '\n');
+	}
+}
+
+const char *timeline_command(struct arena *arena, const struct json *record)
+{
+	struct text text = { .arena = arena };
+	struct strings words = strings_in(arena, record, "command");
+	FOR_EACH(word, words) {
+		bool plain = **word != '\0';
+		for (const char *next = *word; *next; next++)
+			plain &= isalnum((unsigned char)*next) || strchr("_-+=.,/:@%", *next);
+		text_printf(&text, "%s%s", word == words.items ? "" : " ", plain ? "" : "'");
+		for (const char *next = *word; *next; next++)
+			text_add_bytes(&text, *next == '\'' ? "'\\''" : next, *next == '\'' ? 4 : 1);
+		text_add(&text, plain ? "" : "'");
+	}
+	return text_printable(arena, text_string(&text));
+}
+
+const char *timeline_ending(struct arena *arena, const struct json *record)
+{
+	const struct json *result = json_member(record, "result");
+	const char *code = record_text(result, "exit_code");
+	return text_printable(arena,
+	                      arena_printf(arena, "%s%s%s", record_text(result, "reason"), *code ? " " : "", code));
+}
+
+static void add_caller(struct lines *lines, const struct json *record)
+{
+	struct strings parts = { 0 };
+	const struct json *caller = list_in(record, "caller");
+	FOR_EACH(member, caller->children)
+		if (member->key && (member->type == JSON_STRING || member->type == JSON_NUMBER))
+			*LIST_PUSH(lines->arena, parts) =
+				arena_printf(lines->arena, "%s %s", member->key, member->text);
+	add_labelled(lines, "caller", text_join(lines->arena, parts, ", "));
+}
+
+static void describe_start(struct lines *lines, const struct json *record)
+{
+	static const char *const texts[] = { "image", "image_digest", "rootfs", "workspace" };
+	static const char *const lists[] = { "dropped", "lowered", "unenforced" };
+	text_add(&lines->summary, timeline_command(lines->arena, record));
+	add_detail(lines, "sandbox: %s on %s, %.10s", record_text(record, "id"), record_text(record, "host"),
+	           record_text(record, "time"));
+	add_caller(lines, record);
+	add_detail(lines, "profile: %s (%s)", record_text(record, "profile"), record_text(record, "policy_digest"));
+	FOR_EACH_IN_TABLE(key, texts)
+		add_labelled(lines, *key, record_text(record, *key));
+	FOR_EACH_IN_TABLE(key, lists)
+		add_list(lines, record, *key);
+	const struct json *inputs = list_in(record, "inputs");
+	FOR_EACH(input, inputs->children)
+		add_detail(lines, "input: %s (%s)", record_text(input, "path"), record_text(input, "digest"));
+	const struct json *code = list_in(record, "code");
+	FOR_EACH(file, code->children) {
+		add_detail(lines, "code: %s (%s)%s", record_text(file, "path"), record_text(file, "digest"),
+		           is_set(file, "truncated") ? ", its first part" : "");
+		add_quoted(lines, record_text(file, "text"));
+	}
+}
+
+static void describe_exec(struct lines *lines, const struct json *record)
+{
+	text_add(&lines->summary, timeline_command(lines->arena, record));
+	add_labelled(lines, "as uid", record_text(record, "uid"));
+	add_caller(lines, record);
+}
+
+static const char *denial_text(struct arena *arena, const struct json *denial)
+{
+	struct text text = { .arena = arena };
+	text_printf(&text, "%s %s", record_text(denial, "kind"), record_text(denial, "what"));
+	if (record_number(denial, "count") > 1)
+		text_printf(&text, ", %s times", record_text(denial, "count"));
+	if (*record_text(denial, "pid"))
+		text_printf(&text, ", by pid %s", record_text(denial, "pid"));
+	text_add(&text, is_set(denial, "escape") ? " (escape attempt)" : is_set(denial, "quiet") ? " (harmless)" : "");
+	return text_string(&text);
+}
+
+static void describe_denial(struct lines *lines, const struct json *record)
+{
+	text_add(&lines->summary, denial_text(lines->arena, record));
+	add_labelled(lines, "detail", record_text(record, "detail"));
+}
+
+static void describe_alert(struct lines *lines, const struct json *record)
+{
+	describe_denial(lines, record);
+	text_printf(&lines->summary, "; severity %s, response %s", record_text(record, "severity"),
+	            record_text(record, "response"));
+}
+
+static void describe_warning(struct lines *lines, const struct json *record)
+{
+	text_add(&lines->summary, record_text(record, "message"));
+}
+
+static void describe_changes(struct lines *lines, const struct json *record)
+{
+	uint64_t count = record_number(record, "count");
+	struct strings paths = strings_in(lines->arena, record, "paths");
+	text_printf(&lines->summary, "%" PRIu64 " file%s", count, count == 1 ? "" : "s");
+	size_t shown = paths.count < PATHS_SHOWN ? paths.count : PATHS_SHOWN;
+	for (size_t i = 0; i < shown; i++)
+		add_detail(lines, "| %s", paths.items[i]);
+	if (count > shown)
+		add_detail(lines, "and %" PRIu64 " more", count - shown);
+}
+
+static void describe_output(struct lines *lines, const struct json *record)
+{
+	text_add(&lines->summary, record_text(record, "stream"));
+	add_quoted(lines, record_text(record, "text"));
+}
+
+static void describe_end(struct lines *lines, const struct json *record)
+{
+	const struct json *result = json_member(record, "result");
+	text_printf(&lines->summary, "%s after %.3f s; CPU %.3f s, peak memory %.1f MiB",
+	            timeline_ending(lines->arena, record), (double)record_number(result, "duration_ms") / 1000,
+	            (double)record_number(result, "cpu_ms") / 1000,
+	            (double)record_number(result, "peak_memory_bytes") / (1024 * 1024));
+	add_labelled(lines, "why", record_text(result, "message"));
+	add_list(lines, result, "unenforced");
+	const struct json *denials = list_in(result, "denials");
+	FOR_EACH(denial, denials->children)
+		add_labelled(lines, "denied", denial_text(lines->arena, denial));
+	if (record_number(record, "output_bytes") > record_number(record, "output_bytes_kept"))
+		add_detail(lines, "output: the first %s of %s bytes are in this log",
+		           record_text(record, "output_bytes_kept"), record_text(record, "output_bytes"));
+}
+
+static void describe_seal(struct lines *lines, const struct json *record)
+{
+	const char *key = record_text(record, "key");
+	text_printf(&lines->summary, "%s%s", *key ? "signed with the key " : "not signed", key);
+}
+
+static const struct {
+	const char *type;
+	void (*describe)(struct lines *lines, const struct json *record);
+} describers[] = {
+	{ "start", describe_start },   { "exec", describe_exec },       { "denial", describe_denial },
+	{ "alert", describe_alert },   { "warning", describe_warning }, { "changes", describe_changes },
+	{ "output", describe_output }, { "end", describe_end },         { "seal", describe_seal },
+};
+
+static struct lines describe(struct arena *arena, const struct json *record)
+{
+	struct lines lines = { .arena = arena, .summary.arena = arena };
+	FOR_EACH_IN_TABLE(describer, describers)
+		if (streq(describer->type, record_text(record, "type")) && !is_set(record, "abridged"))
+			describer->describe(&lines, record);
+	if (is_set(record, "abridged"))
+		text_add(&lines.summary, "abridged");
+	if (*record_text(record, "not_in_file"))
+		text_printf(&lines.summary, " [not in the log's file: %s]", record_text(record, "not_in_file"));
+	if (is_set(record, "truncated"))
+		add_detail(&lines, "some of this record was too long to keep");
+	const struct json *unsent = list_in(record, "unsent");
+	FOR_EACH(sink, unsent->children)
+		if (sink->key && sink->type == JSON_NUMBER)
+			add_detail(&lines, "earlier records that %s did not get: %s", sink->key, sink->text);
+	return lines;
+}
+
+const char *timeline_summarize(struct arena *arena, const char *record)
+{
+	const struct json *parsed;
+	struct error ignored;
+	if (json_parse(arena, (struct bytes){ record, strlen(record) }, JSON_STRICT, &parsed, &ignored) < 0)
+		return "";
+	struct lines lines = describe(arena, parsed);
+	return text_printable(arena, text_string(&lines.summary));
+}
+
+static void add_line(struct text *text, const struct json *record, const char *type, const char *summary)
+{
+	const char *time = strchr(record_text(record, "time"), 'T');
+	const char *line = arena_printf(text->arena, "%-12.12s  %-7s  %s", time ? time + 1 : "", type, summary);
+	text_printf(text, "%s\n", text_printable(text->arena, line));
+}
+
+void timeline_add(struct text *text, const struct json *record)
+{
+	uint64_t lost = record_number(record, "lost");
+	if (lost > 0)
+		add_line(text, record, "LOST",
+		         arena_printf(text->arena, "%" PRIu64 " record%s could not be written before this: %s", lost,
+		                      lost == 1 ? "" : "s", record_text(record, "lost_because")));
+	struct lines lines = describe(text->arena, record);
+	add_line(text, record, record_text(record, "type"), text_string(&lines.summary));
+	FOR_EACH(detail, lines.details)
+		text_printf(text, INDENT "%s\n", text_printable(text->arena, *detail));
+}

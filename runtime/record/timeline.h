@@ -1,0 +1,14 @@
+/* Records in words. Whatever a record holds, the result has no control character but the newlines between lines. */
+#pragma once
+
+#include "base/json.h"
+
+/* One line, without its end, for a record that is JSON text. */
+const char *timeline_summarize(struct arena *arena, const char *record);
+/* The time, the type and the summary, and then lines of detail. */
+void timeline_add(struct text *text, const struct json *record);
+
+/* A record's command, quoted as a shell would need it. */
+const char *timeline_command(struct arena *arena, const struct json *record);
+/* "exited 0", "timeout" */
+const char *timeline_ending(struct arena *arena, const struct json *record);
