@@ -1,10 +1,10 @@
 /* The global flags and the list of commands. */
 #include "cli/command.h"
 
-extern const struct command command_check, command_complete, command_create, command_delete, command_events,
-	command_exec, command_explain, command_features, command_help, command_image, command_kill, command_list,
-	command_pause, command_ps, command_resume, command_run, command_spec, command_start, command_state,
-	command_task, command_update;
+extern const struct command command_audit, command_check, command_complete, command_create, command_delete,
+	command_events, command_exec, command_explain, command_features, command_help, command_image, command_kill,
+	command_list, command_pause, command_ps, command_resume, command_run, command_spec, command_start,
+	command_state, command_task, command_update;
 
 static const struct command *const commands[] = {
 	&command_create,   /* create.c */
@@ -22,6 +22,7 @@ static const struct command *const commands[] = {
 	&command_events,   /* events.c */
 	&command_image,    /* image.c */
 	&command_explain,  /* explain.c */
+	&command_audit,    /* audit.c */
 	&command_check,    /* check.c */
 	&command_spec,     /* spec.c */
 	&command_features, /* version.c */

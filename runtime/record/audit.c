@@ -37,9 +37,17 @@ static void put_pid(struct record *record, pid_t pid)
 		json_put_i64(&record->json, "pid", pid);
 }
 
+static const char *clean_what(struct record *record, const struct denial *denial)
+{
+	record->own_words = denial->kind == DENIAL_SYSCALL || denial->kind == DENIAL_LIMIT;
+	const char *what = record_clean(record, denial->what, RECORD_TEXT_MAX / 2);
+	record->own_words = false;
+	return what;
+}
+
 static void put_denial(struct record *record, struct denial denial, pid_t pid, const char *detail)
 {
-	denial.what = record_clean(record, denial.what, RECORD_TEXT_MAX / 2);
+	denial.what = clean_what(record, &denial);
 	result_write_denial(&record->json, &denial);
 	put_pid(record, pid);
 	if (detail)
@@ -174,7 +182,7 @@ static struct record make_end(struct arena *arena, struct audit *audit, const st
 		struct denial *copy = LIST_PUSH(arena, clean.denials);
 		*copy = *denial;
 		record.room -= DENIAL_OVERHEAD;
-		copy->what = record_clean(&record, denial->what, RECORD_TEXT_MAX / 2);
+		copy->what = clean_what(&record, denial);
 	}
 	result_write(&record.json, "result", &clean);
 	json_put_u64(&record.json, "output_bytes", ledger->output_bytes);

@@ -44,6 +44,7 @@ static const char *keep(struct audit *audit, const char *text)
 static const char *keep_label(struct audit *audit, const char *text)
 {
 	struct record scratch = { .audit = audit, .json.text.arena = &audit->arena, .room = RECORD_ROOM };
+	scratch.own_words = true;
 	return record_clean(&scratch, text, NAME_MAX);
 }
 
@@ -212,7 +213,7 @@ static void put_inputs(struct record *record, struct pairs inputs)
 		if (record->room < RECORD_TEXT_MAX)
 			break;
 		json_begin_object(&record->json, NULL);
-		record_put_text(record, "digest", input->value);
+		json_put_string(&record->json, "digest", input->value);
 		record_put_text(record, "path", input->key);
 		json_end_object(&record->json);
 	}
@@ -258,11 +259,13 @@ int audit_start(struct audit *audit, const struct plan *plan, const struct reque
 	gethostname(host, sizeof(host) - 1);
 	struct record record = record_begin(&arena, audit, RECORD_START);
 	json_put_string(&record.json, "host", host);
-	put_caller(&record, plan, facts);
 	if (plan->process)
 		record_put_command(&record, plan->process->spec.args);
+	record.own_words = true;
+	put_caller(&record, plan, facts);
 	put_policy(&record, plan, unenforced);
 	put_image(&record, plan, facts);
+	record.own_words = false;
 	put_inputs(&record, facts->inputs);
 	put_code(&record, facts->code);
 	ATTEMPT(result, err, record_commit(&record, &attempt_err));

@@ -107,7 +107,7 @@ static int take_line(struct reading *reading, struct bytes line, struct error *e
 		record = NULL;
 	if (reading->check.fault.code == 0 && check_record(&reading->check, line, record, &fault) < 0)
 		note_fault(reading, fault.message);
-	return record && reading->visit ? reading->visit(reading->context, line, record, err) : 0;
+	return record && reading->visit ? reading->visit(reading->context, record, err) : 0;
 }
 
 static int read_lines(int fd, char *line, struct reading *reading, struct error *err)

@@ -15,8 +15,8 @@ struct log_check {
 	struct error fault; /* its code is 0 if the chain is whole, sealed or not */
 };
 
-/* Gets each line that is a JSON object, also after a fault. Both last only for the call. */
-typedef int log_visitor(void *context, struct bytes line, const struct json *record, struct error *err);
+/* Gets each line that is a JSON object, also after a fault. It lasts only for the call. */
+typedef int log_visitor(void *context, const struct json *record, struct error *err);
 
 /* Fails only if the file cannot be read, or `visit` fails. `visit` may be NULL. */
 MUST_CHECK int log_read(int fd, log_visitor *visit, void *context, struct log_check *out, struct error *err);

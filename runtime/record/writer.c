@@ -41,6 +41,8 @@ static const char *const sink_names[] = {
 	[SINK_WEBHOOK] = "webhook",
 };
 
+static const struct secrets no_secrets;
+
 static void put_losses(struct json_writer *json, const struct audit *audit)
 {
 	const struct ledger *ledger = audit->ledger;
@@ -80,7 +82,7 @@ const char *record_clean(struct record *record, const char *text, size_t max)
 	struct bytes whole = { text, strlen(text) };
 	uint64_t allowed = max < record->room ? max : record->room;
 	uint64_t room = allowed;
-	redact(&record->audit->secrets, whole, &room, &clean);
+	redact(record->own_words ? &no_secrets : &record->audit->secrets, whole, &room, &clean);
 	if (whole.size > allowed) {
 		text_add(&clean, ELLIPSIS);
 		record->cut = true;

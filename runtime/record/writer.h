@@ -83,7 +83,12 @@ struct record {
 	struct json_writer json;
 	size_t header_size;
 	uint64_t room; /* for text */
-	bool cut;      /* some text did not fit */
+	/*
+	 * Set around our own words and the engine's. An image chooses its environment, and could blind the log by
+	 * making a secret of "mount".
+	 */
+	bool own_words;
+	bool cut; /* some text did not fit */
 };
 
 /* One text, and all of a record's texts. */
