@@ -82,7 +82,8 @@ static int set_capabilities(const struct spec_capabilities *wanted, struct error
 	cap_free(state);
 	TRY(result);
 
-	if (cap_reset_ambient() < 0)
+	/* libcap would first ask about each capability in turn. */
+	if (prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_CLEAR_ALL, 0, 0, 0) < 0)
 		return error_from_errno(err, "process.capabilities.ambient: clear them");
 	for (cap_value_t capability = 0; capability < cap_max_bits(); capability++)
 		if (has(wanted->ambient, capability) && cap_set_ambient(capability, CAP_SET) < 0)
