@@ -1,0 +1,37 @@
+# .github/workflows/test.yml: runs a pull request's tests where they cannot reach the runner or its tokens.
+name: test
+on: [pull_request]
+permissions:
+  contents: read
+jobs:
+  test:
+    runs-on: ubuntu-24.04
+    steps:
+      # From a ref that you trust, never from the pull request.
+      - uses: actions/checkout@v4
+        with:
+          repository: ${{ vars.RUNBERM_REPOSITORY }}
+          path: runberm
+      - name: Install runberm
+        working-directory: runberm
+        run: |
+          sudo scripts/install-deps build
+          cmake -S . -B build
+          cmake --build build --parallel --target runberm
+          sudo install build/runberm /usr/local/bin
+      - uses: actions/checkout@v4
+        with:
+          path: project
+          persist-credentials: false
+      # As root, which has cgroups and user namespaces on this runner. GITHUB_ACTIONS tells runberm to keep the
+      # task's output from issuing workflow commands.
+      - name: Test
+        working-directory: project
+        run: sudo --preserve-env=GITHUB_ACTIONS runberm task --profile ci --env CI=true --out ../out --result ../result.json -- make test
+      - uses: actions/upload-artifact@v4
+        if: always()
+        with:
+          name: reports
+          path: |
+            out
+            result.json

@@ -1,0 +1,249 @@
+#!/usr/bin/env bats
+# `runberm task`: what it sees, its streams and signals, and how it says that it ended.
+# shellcheck disable=SC2016,SC2154
+
+load task
+
+@test "a clean run adds nothing to the command's output, and leaves nothing" {
+	run -0 --separate-stderr task -- sh -c 'echo out; echo err >&2'
+	assert_output out
+	assert_equal "$stderr" err
+	assert_equal "$(result '[.version, .profile, .level, .exit_code, .reason, .output_truncated, .unenforced, .denials]')" \
+		'[1,"default","container",0,"exited",false,[],[]]'
+	result '.peak_memory_bytes > 0 and (.id | length) > 0 and .duration_ms >= 0 and .cpu_ms >= 0' | grep -qx true
+	assert_nothing_left
+}
+
+@test "the exit status tells each way of ending" {
+	touch plain
+	printf '#!/no/such/interpreter\n' >script && chmod +x script
+	run -7 task -- sh -c 'exit 7'
+	run -143 task -- sh -c 'exit 143'
+	assert_equal "$(result .reason)" exited
+	run -143 task -- sh -c 'kill -TERM $$; sleep 60'
+	assert_equal "$(result .reason)" signaled
+	run -124 task --timeout 100ms -- sleep 60
+	assert_equal "$(result .reason)" timeout
+	run -126 task -- ./plain
+	run -127 task -- no-such-command
+	assert_equal "$(result '[.reason, .exit_code]')" '["refused",127]'
+	run -127 task -- ./script
+	assert_nothing_left
+}
+
+@test "a bad option is refused with 125 and one line" {
+	local options
+	for options in '--memory lots' '--timeout 0' '--cpus 0.001' '--pids 1' '--level vm' '--no-such-flag' '--in missing' \
+		'--rootfs missing' '--workspace missing' '--profile missing' '--changes no/such/folder' '--env =x' \
+		'--profile strict --memory 1G' '--profile strict --timeout 2m' '--profile strict --disk 1G' '--in .:/workspace'; do
+		# shellcheck disable=SC2086
+		run -125 task $options -- true
+		assert_equal "${#lines[@]}: $options" "1: $options"
+	done
+	run -125 task
+	assert_output_has "no command"
+	assert_nothing_left
+}
+
+@test "started by root, the task's root is nobody on the host, and owns the workspace" {
+	chown 1234:1234 .
+	run -0 task -- sh -c 'id -u; head -n 1 /proc/self/uid_map | xargs; stat -c %u .; touch new'
+	assert_lines 0 "0 65534 1" 0
+}
+
+@test "started by an ordinary user, the task's root is that user" {
+	become_ordinary_user
+	run -0 --separate-stderr task -- sh -c 'id -u; xargs </proc/self/uid_map; touch new'
+	assert_lines 0 "0 $ORDINARY_UID 1"
+	assert_nothing_left
+}
+
+@test "an ordinary user without a cgroup is told once what is not held, and refused explicit limits" {
+	become_ordinary_user
+	run -0 task -- true
+	assert_equal "${#lines[@]}" 1
+	assert_output_has "runberm check"
+	assert_equal "$(result '.unenforced | sort')" '["cpus","memory","pids"]'
+	run -125 task --memory 64M -- true
+	run -125 task --profile strict -- true
+	assert_equal "$(result .reason)" refused
+}
+
+@test "an ordinary user needs no login session" {
+	become_ordinary_user
+	unset XDG_RUNTIME_DIR
+	# shellcheck disable=SC2031
+	run -0 unshare -m sh -c 'mount -t tmpfs none /tmp && "$@" && mkdir /tmp/other && rm -r /tmp/runberm-* &&
+		ln -s other "/tmp/runberm-$0" && ! "$@"' "$ORDINARY_UID" "${TASK[@]}" -- true
+	assert_output_has "not a private folder"
+}
+
+sees_nothing_of_the_host() {
+	mkdir -p "$HOME" && echo canary >"$HOME/canary"
+	socat "UNIX-LISTEN:$WORK/socket,fork,mode=777" SYSTEM:'echo canary' >/dev/null 3>&- &
+	local path_listener=$!
+	socat "ABSTRACT-LISTEN:runberm-canary,fork" SYSTEM:'echo canary' >/dev/null 3>&- &
+	local abstract_listener=$!
+	wait_until socat -u "UNIX-CONNECT:$WORK/socket" /dev/null
+	wait_until socat -u ABSTRACT-CONNECT:runberm-canary /dev/null
+
+	export HOST_SECRET=canary
+	local probe="cat $HOME/canary; env; tr '\0' '\n' </proc/1/environ; socat -u UNIX-CONNECT:$WORK/socket -
+		socat -u ABSTRACT-CONNECT:runberm-canary -; true"
+	assert_equal "$(sh -c "$probe" 2>/dev/null | grep -cx -e canary -e HOST_SECRET=canary)" 4
+	assert_equal "$(task "$@" -- sh -c "$probe" 2>/dev/null | grep -cx -e canary -e HOST_SECRET=canary)" 0
+	kill "$path_listener" "$abstract_listener"
+}
+
+@test "the host's home folders, environment and sockets are not visible" {
+	HOME=$WORK/home sees_nothing_of_the_host --profile strict
+	run -0 task -- ls /
+	assert_output_lacks home
+}
+
+@test "nor are they visible to an ordinary user's task" {
+	become_ordinary_user
+	sees_nothing_of_the_host
+}
+
+@test "the environment is made afresh, and --env adds to it" {
+	PASSED='a b' run -0 task --env PASSED --env SET=$'\xff=' --env ABSENT -- env
+	assert_equal "$(sort <<<"$output" | cut -d= -f1 | xargs)" "HOME LANG PASSED PATH SET"
+	assert_output_has "PASSED=a b"
+	assert_output_has $'SET=\xff='
+}
+
+@test "the task's init shows nothing of the caller's command line" {
+	run -0 task --env KEY=canary -- sh -c 'cat /proc/1/comm; tr -d "\0" </proc/1/cmdline'
+	assert_output runberm-init
+}
+
+@test "a task's writes are not seen by the host or by the next task, and /usr takes none" {
+	run -0 task -- sh -c 'touch /a /etc/a /root/a /tmp/a a && ! touch /usr/a'
+	run -0 task -- sh -c 'for path in /a /etc/a /root/a /tmp/a a; do test ! -e $path || exit; done'
+	[[ ! -e a && ! -e /usr/a ]]
+}
+
+@test "an input is read-only, readable whatever its mode, and on record" {
+	install -m 600 <(echo content) "$WORK/private"
+	mkdir "$WORK/data" && echo more >"$WORK/data/file"
+	run -0 task --in "$WORK/private" --in "$WORK/data:/srv/data" --audit "$WORK/log" -- \
+		sh -c 'cat /in/private /srv/data/file; ! touch /in/private /srv/data/new 2>/dev/null'
+	assert_lines content more
+	grep -q "$(sha256sum <"$WORK/private" | cut -d' ' -f1)" "$WORK/log"
+}
+
+@test "the script that a task runs is on record" {
+	echo 'echo "$((6 * 7))" # a remark' >script.sh
+	run -0 task --audit "$WORK/log" -- sh script.sh
+	grep -q 'a remark' "$WORK/log"
+}
+
+@test "--rootfs is the root, is the task's own to change, and is never written" {
+	local before
+	before=$(fingerprint "$ROOTFS")
+	run -0 task --rootfs "$ROOTFS" -- sh -c 'echo x >>/etc/passwd && rm /bin/ls && test ! -e /usr/lib && pwd'
+	assert_output /workspace
+	assert_equal "$(fingerprint "$ROOTFS")" "$before"
+}
+
+@test "from / or a home there is no workspace" {
+	cd /
+	run -0 task -- sh -c 'pwd; test ! -e /workspace'
+	assert_output /root
+}
+
+@test "standard input passes through, and a closed reader ends the task" {
+	assert_equal "$(head -c 3000000 /dev/zero | task -- cat | wc -c)" 3000000
+	assert_equal "$(task -- yes | head -n 1)" y
+	assert_equal "$(result '[.reason, .exit_code]')" '["signaled",141]'
+}
+
+@test "on a terminal the task has one of its own, and Ctrl-C ends it" {
+	run -0 on_terminal "${TASK[@]}" -- sh -c 'tty; echo $TERM'
+	assert_output_has /dev/pts/0
+	assert_output_has xterm
+
+	mkfifo keys
+	script -qec "$(printf '%q ' "${TASK[@]}" -- sh -c 'echo ready; sleep 600')" /dev/null <keys >"$WORK/screen" 3>&- &
+	local pid=$! keys status=0
+	exec {keys}>keys
+	wait_until has_line "$WORK/screen" ready
+	printf '\003' >&"$keys"
+	wait "$pid" || status=$?
+	exec {keys}>&-
+	assert_equal "$status" 130
+}
+
+# start_stubborn_task: a task, with a daemon, that ignores what it can. Sets $pid to runberm's.
+start_stubborn_task() {
+	env --default-signal=INT "${TASK[@]}" -- sh -c 'trap "" INT TERM; setsid sleep 611 & echo ready; sleep 611' \
+		>"$WORK/output" 3>&- &
+	pid=$!
+	wait_until has_line "$WORK/output" ready
+	pgrep -fx 'sleep 611' >/dev/null
+}
+
+none_sleeps() {
+	! pgrep -fx 'sleep 611' >/dev/null
+}
+
+@test "SIGINT and SIGTERM end every process of a task that ignores them" {
+	local pid signal status
+	for signal in INT TERM; do
+		start_stubborn_task
+		kill -"$signal" "$pid"
+		wait "$pid" || status=$?
+		assert_equal "$status" $((128 + $(kill -l "$signal")))
+		none_sleeps
+	done
+	assert_nothing_left
+}
+
+@test "a task can clean up after SIGTERM" {
+	"${TASK[@]}" -- sh -c 'trap "echo tidy; exit 3" TERM; echo ready; sleep 600 & wait' >"$WORK/output" 3>&- &
+	local pid=$! status
+	wait_until has_line "$WORK/output" ready
+	kill "$pid"
+	wait "$pid" || status=$?
+	assert_equal "$status" 3
+	has_line "$WORK/output" tidy
+}
+
+killed_caller_leaves_nothing() {
+	local pid
+	start_stubborn_task
+	kill -KILL "$pid"
+	wait_until none_sleeps
+	wait_until assert_nothing_left 2>/dev/null
+}
+
+@test "SIGKILL of runberm ends and removes the task" {
+	killed_caller_leaves_nothing
+}
+
+@test "SIGKILL of an ordinary user's runberm ends and removes the task" {
+	become_ordinary_user
+	killed_caller_leaves_nothing
+}
+
+@test "when the command ends, so does what it started" {
+	run -0 task -- sh -c 'setsid sleep 611 >/dev/null 2>&1 &'
+	none_sleeps
+}
+
+@test "a failed task ends with what was denied, and the profile that it prints allows that" {
+	with_probe
+	run ! task -- /in/probe syscall userfaultfd 1
+	assert_denied syscall userfaultfd
+	[[ ${lines[-1]} == *userfaultfd* ]]
+	echo "{${lines[-1]#*\{}" >"$WORK/mine.json"
+	run -0 task --profile "$WORK/mine.json" -- /in/probe syscall userfaultfd 1
+}
+
+@test "--explain prints the plan and runs nothing" {
+	run -0 task --explain --memory 64M -- touch ran
+	assert_output_has /workspace
+	assert_output_has 64MiB
+	assert_nothing_left
+}
