@@ -172,7 +172,7 @@ static int choose_tag(struct arena *arena, struct descriptors *index, const char
 {
 	struct descriptors chosen = { 0 };
 	struct text names = { .arena = arena };
-	bool one_image = true;
+	bool all_same = true, all_platforms = true;
 	FOR_EACH(item, *index) {
 		if (item->tag)
 			text_printf(&names, " %s", item->tag);
@@ -181,9 +181,10 @@ static int choose_tag(struct arena *arena, struct descriptors *index, const char
 		*LIST_PUSH(arena, chosen) = *item;
 		const struct descriptor *first = chosen.items;
 		bool same_tag = streq(item->tag ? item->tag : "", first->tag ? first->tag : "");
-		one_image &= streq(item->digest, first->digest) || (same_tag && item->architecture);
+		all_same &= streq(item->digest, first->digest);
+		all_platforms &= same_tag && item->architecture;
 	}
-	if (chosen.count == 0 || !one_image)
+	if (chosen.count == 0 || !(all_same || all_platforms))
 		return refuse_choice(tag, chosen.count, &names, err);
 	*index = chosen;
 	return 0;

@@ -51,6 +51,9 @@ static int find_skopeo(struct arena *arena, const char **out, struct error *err)
 _Noreturn static void become_skopeo(char **argv, pid_t parent, int output_fd, int complaint_fd)
 {
 	process_reset_signals();
+	/* Without the variable it looks here for logins, and gives up if root's podman has closed the folder. */
+	if (access("/run/containers", X_OK) < 0 && errno == EACCES)
+		setenv("XDG_RUNTIME_DIR", "/", false);
 	int input_fd = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	if (prctl(PR_SET_PDEATHSIG, SIGKILL, 0, 0, 0) == 0 && getppid() == parent &&
 	    dup2(input_fd, STDIN_FILENO) >= 0 && dup2(output_fd, STDOUT_FILENO) >= 0 &&
@@ -73,12 +76,11 @@ static int describe_failure(struct arena *arena, int status, int complaint_fd, s
 	const char *fatal = strstr(tail, "level=fatal msg=\"");
 	struct text message = { .arena = arena };
 	for (const char *at = fatal ? strchr(fatal, '"') + 1 : tail; *at && !(fatal && *at == '"'); at++) {
-		if (fatal && *at == '\\' && at[1])
-			at++;
-		if (*at != '\n' || at[1])
-			text_add_bytes(&message, *at == '\n' ? " " : at, 1);
+		bool escaped = fatal && *at == '\\' && at[1];
+		at += escaped;
+		text_add_bytes(&message, escaped && strchr("nt", *at) ? " " : at, 1);
 	}
-	const char *said = text_string(&message);
+	const char *said = text_join(arena, text_split(arena, text_string(&message), " \t\n"), " ");
 	error_set(err, strstr(said, "no space left") ? ENOSPC : ECANCELED, "skopeo: %.700s", said);
 	FOR_EACH_IN_TABLE(row, remedies)
 		if (strstr(said, row->phrase))

@@ -16,7 +16,7 @@ struct layer_budget {
 };
 
 #define LAYER_GIB_MAX 64
-#define LAYER_ENTRIES_MAX 4000000
+#define LAYER_ENTRIES_MAX 2000000
 #define LAYER_BUDGET ((struct layer_budget){ (uint64_t)LAYER_GIB_MAX << 30, LAYER_ENTRIES_MAX })
 
 struct layer {
