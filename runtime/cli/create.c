@@ -13,20 +13,25 @@ static int create(const struct invocation *call, struct launch *launch, bool sta
 
 	const char *bundle = arguments_value(arguments, "bundle");
 	struct request request;
-	TRY(container_read_bundle(call->arena, &call->runtime, arguments->operands.items[0], bundle ? bundle : ".",
-	                          &request, err));
+	const char *id = arguments->operands.items[0];
+	int result = container_read_bundle(call->arena, &call->runtime, id, bundle ? bundle : ".", &request, err);
+	if (result < 0) {
+		container_record_refusal(&call->runtime, id, NULL, err);
+		return result;
+	}
 	launch->is_init = true;
 	launch->bundle = request.plan->spec.bundle;
 	launch->terminal = request.plan->process && request.plan->process->spec.terminal;
 
 	struct create_options options = {
 		.start = start,
+		.attended = !launch->detach,
 		.no_pivot = arguments_switch(arguments, "no-pivot"),
 		.no_new_keyring = arguments_switch(arguments, "no-new-keyring"),
 		.listen_fds = call->inherited.listening,
 	};
 	TRY(launch_prepare(call, launch, &options.launch, err));
-	int result = container_create(call->arena, &call->runtime, &request, &options, container, init, err);
+	result = container_create(call->arena, &call->runtime, &request, &options, container, init, err);
 	return result < 0 ? launch_abandon(launch, result) : 0;
 }
 
@@ -38,6 +43,26 @@ static int run_create(const struct invocation *call, struct error *err)
 	return create(call, &launch, false, &container, &init, err);
 }
 
+/* The status is the init's own, as an engine would see it; a line says what it cannot. */
+static int stay_with(struct launch *launch, struct container *container, struct launched *init, struct error *err)
+{
+	const struct log *log = container->runtime->log;
+	struct process_end end;
+	struct result result;
+	TRY(foreground_wait(&launch->foreground, init, &end, err));
+	if (container->supervisor_pid == 0)
+		return foreground_exit_status(end);
+
+	if (container_conclude(container, init, end, (struct denials){ 0 }, &result, err) < 0)
+		log_warning(log, "%s", err->message);
+	else if (result.reason == REASON_TIMEOUT)
+		log_warning(log, "the container was ended by its timeout of %s",
+		            number_format_duration(container->arena, container->plan->supervision.timeout_ms.value));
+	else if (result.reason == REASON_POLICY)
+		log_warning(log, "the container was killed: %s", result.message);
+	return foreground_exit_status(end);
+}
+
 static int run_run(const struct invocation *call, struct error *err)
 {
 	struct launch launch = {
@@ -47,7 +72,7 @@ static int run_run(const struct invocation *call, struct error *err)
 	AUTO_CONTAINER struct container container = CONTAINER_NONE;
 	AUTO_LAUNCHED struct launched init = LAUNCHED_NONE;
 	TRY(create(call, &launch, true, &container, &init, err));
-	int status = launch_wait(&launch, &init, err);
+	int status = launch.detach ? 0 : stay_with(&launch, &container, &init, err);
 
 	/* The caller is owed the command's status, whatever becomes of the clean-up. */
 	struct error delete_err;

@@ -1,1 +1,1 @@
-runberm_module(lifecycle runberm_sandbox)
+runberm_module(lifecycle runberm_supervisor)

@@ -8,9 +8,11 @@
 #include "base/file.h"
 #include "base/process.h"
 #include "lifecycle/store.h"
+#include "lifecycle/supervision.h"
 
 void container_close(struct container *container)
 {
+	supervision_close(container);
 	fd_close(&container->dir_fd);
 }
 
@@ -50,19 +52,29 @@ int container_plan(struct container *container, struct error *err)
 	return 0;
 }
 
-int container_open_init(const struct container *container, struct error *err)
+static int open_process(pid_t pid, uint64_t known_start_time, struct error *err)
 {
-	AUTO_CLOSE int pid_fd = container->pid > 0 ? process_open(container->pid) : -ESRCH;
+	AUTO_CLOSE int pid_fd = pid > 0 ? process_open(pid) : -ESRCH;
 	/* EINVAL and ENOENT: the pid now belongs to some process's thread. */
 	if (pid_fd < 0 && pid_fd != -ESRCH && pid_fd != -EINVAL && pid_fd != -ENOENT)
-		return error_from_code(err, -pid_fd, "open process %d", container->pid);
+		return error_from_code(err, -pid_fd, "open process %d", pid);
 
 	/* In this order: if it has not ended, the start time that we read was its own. */
 	uint64_t start_time = 0;
-	int result = pid_fd < 0 ? 0 : process_start_time(container->pid, &start_time, err);
-	if (pid_fd < 0 || process_has_ended(pid_fd, 0) || (result == 0 && start_time != container->start_time))
+	int result = pid_fd < 0 ? 0 : process_start_time(pid, &start_time, err);
+	if (pid_fd < 0 || process_has_ended(pid_fd, 0) || (result == 0 && start_time != known_start_time))
 		return error_set(err, ESRCH, "container not running");
 	return result < 0 ? result : fd_take(&pid_fd);
+}
+
+int container_open_init(const struct container *container, struct error *err)
+{
+	return open_process(container->pid, container->start_time, err);
+}
+
+int container_open_supervisor(const struct container *container, struct error *err)
+{
+	return open_process(container->supervisor_pid, container->supervisor_start_time, err);
 }
 
 enum container_status container_status(const struct container *container)

@@ -51,8 +51,11 @@ struct container {
 	struct cgroup cgroup;
 	bool no_new_keyring;           /* holds for execs too */
 	const char *overlay_directory; /* NULL unless the overlay is a plain folder */
+	const char *audit_path;        /* NULL if it has no log */
+	struct strings unenforced;     /* what the profile asks for and this container goes without */
 
-	const struct plan *plan; /* NULL until container_plan */
+	struct supervision *supervision; /* only in the process that created it */
+	const struct plan *plan;         /* NULL until container_plan */
 };
 
 #define CONTAINER_NONE ((struct container){ .dir_fd = -1 })
@@ -157,6 +160,8 @@ enum container_status container_status(const struct container *container);
 const char *container_status_name(enum container_status status);
 /* A pidfd for the init. -ESRCH, "container not running", once it has ended. */
 MUST_CHECK int container_open_init(const struct container *container, struct error *err);
+/* The same for its supervisor, for a watchdog that did not create the container itself. */
+MUST_CHECK int container_open_supervisor(const struct container *container, struct error *err);
 
 MUST_CHECK int container_start(struct container *container, struct error *err);
 

@@ -7,6 +7,7 @@
 #include "lifecycle/launch.h"
 #include "lifecycle/store.h"
 #include "sandbox/rdt.h"
+#include "supervisor/client.h"
 
 /* Waits for whoever is changing the container, and reads what they left. */
 static int lock_and_refresh(struct container *container, struct error *err)
@@ -29,6 +30,8 @@ static int start_locked(struct container *container, struct error *err)
 	if (status != STATUS_CREATED)
 		return error_set(err, EBUSY, "cannot start an already %s container", container_status_name(status));
 
+	if (container->supervisor_pid > 0)
+		TRY(supervisor_send_start(container->dir_fd, err));
 	AUTO_CLOSE int reply_fd = spawn_send_start(container->dir_fd, STORE_START_FIFO, err);
 	TRY(reply_fd);
 	unlinkat(container->dir_fd, STORE_START_FIFO, 0);

@@ -12,6 +12,7 @@
 #include "base/process.h"
 #include "lifecycle/launch.h"
 #include "lifecycle/store.h"
+#include "lifecycle/supervision.h"
 #include "sandbox/idmap.h"
 #include "sandbox/mount_api.h"
 #include "sandbox/rdt.h"
@@ -70,7 +71,6 @@ static int check_request(const struct plan *plan, struct error *err)
 static int describe(struct container *container, const struct plan *plan, struct error *err)
 {
 	struct arena *arena = container->arena;
-	container->plan = plan;
 	container->oci_version = plan->spec.version;
 	container->bundle = plan->spec.bundle;
 	container->rootfs = plan->spec.root_path;
@@ -115,6 +115,8 @@ static int make_cgroup(struct container *container, struct error *err)
 	struct strings unenforced = { 0 };
 	TRY(cgroup_create(container->arena, &container->cgroup, &plan->cgroup, &container->runtime->host, &unenforced,
 	                  err));
+	FOR_EACH(limit, unenforced)
+		*LIST_PUSH(container->arena, container->unenforced) = *limit;
 	if (unenforced.count > 0)
 		log_warning(log, "not limited here, for want of a cgroup: %s; `runberm check` says how to get one",
 		            text_join(container->arena, unenforced, ", "));
@@ -147,7 +149,24 @@ static int prepare_init(struct container *container, const struct create_options
 	request.reaper = options->reaper;
 	request.no_pivot = options->no_pivot;
 	request.overlay_directory = container->overlay_directory;
+	TRY(supervision_prepare(container, &request, err));
 	return spawn_prepare(container->arena, &request, init, err);
+}
+
+static int launch_init(struct container *container, const struct create_options *options, struct spawn *init,
+                       struct launched *out, struct error *err)
+{
+	TRY(prepare_init(container, options, init, err));
+	container->pid = init->pid;
+	TRY(process_start_time(init->pid, &container->start_time, err));
+	TRY(supervision_start(container, init, err));
+	TRY(store_save(container, err));
+	/* A startContainer hook may take its time, and `kill` and `delete` must not wait for it. */
+	store_unlock(container);
+
+	struct launched supervised = LAUNCHED_NONE;
+	supervision_describe(container, &supervised);
+	return lifecycle_release(init, &options->launch, &supervised, out, err);
 }
 
 static int build(struct container *container, const struct request *request, const struct create_options *options,
@@ -164,13 +183,34 @@ static int build(struct container *container, const struct request *request, con
 		TRY(file_make_directories(AT_FDCWD, container->overlay_directory, 0700, err));
 
 	AUTO_SPAWN struct spawn init = SPAWN_NONE;
-	TRY(prepare_init(container, options, &init, err));
-	container->pid = init.pid;
-	TRY(process_start_time(init.pid, &container->start_time, err));
-	TRY(store_save(container, err));
-	/* A startContainer hook may take its time, and `kill` and `delete` must not wait for it. */
-	store_unlock(container);
-	return lifecycle_release(&init, &options->launch, out, err);
+	int result = launch_init(container, options, &init, out, err);
+	/* Before the init is killed, which its supervisor would record as the container's own end. */
+	if (result < 0)
+		supervision_abort(container, REASON_REFUSED, err);
+	return result;
+}
+
+static int claim(struct container *container, struct error *err)
+{
+	const struct plan *plan = container->plan;
+	TRY(check_request(plan, err));
+	TRY(rdt_check(plan->spec.intel_rdt, plan->id, err));
+	TRY(store_claim(container, err));
+	int result = describe(container, plan, err);
+	struct error ignored;
+	if (result < 0 && store_remove(container, &ignored) < 0)
+		return error_hint(err, "%s", ignored.message);
+	return result;
+}
+
+static void undo(struct container *container, const struct launched *process, const struct error *why)
+{
+	struct error err;
+	supervision_abort(container, process->pid > 0 ? REASON_POLICY : REASON_REFUSED, why);
+	if (container_delete(container, true, &err) < 0)
+		log_warning(container->runtime->log, "could not undo the failed create: %s", err.message);
+	else if (process->pid > 0)
+		process_reap(process->pid);
 }
 
 int container_create(struct arena *arena, const struct runtime *runtime, const struct request *request,
@@ -178,17 +218,19 @@ int container_create(struct arena *arena, const struct runtime *runtime, const s
                      struct error *err)
 {
 	const struct plan *plan = request->plan;
-	AUTO_CONTAINER struct container container = {
-		.arena = arena, .runtime = runtime, .id = plan->id, .dir_fd = -1
-	};
-	TRY(check_request(plan, err));
-	TRY(rdt_check(plan->spec.intel_rdt, plan->id, err));
-	TRY(store_claim(&container, err));
-	container.no_new_keyring = options->no_new_keyring;
-	int result = describe(&container, plan, err);
+	AUTO_CONTAINER struct container container = { .arena = arena,
+		                                      .runtime = runtime,
+		                                      .id = plan->id,
+		                                      .dir_fd = -1,
+		                                      .plan = plan,
+		                                      .no_new_keyring = options->no_new_keyring,
+		                                      .unenforced = plan->unenforced };
+	LIST_CLONE(arena, container.unenforced);
+	TRY(supervision_begin(&container, options, err));
+	int result = claim(&container, err);
 	if (result < 0) {
-		struct error ignored;
-		return store_remove(&container, &ignored) < 0 ? error_hint(err, "%s", ignored.message) : result;
+		supervision_abort(&container, REASON_REFUSED, err);
+		return result;
 	}
 	FOR_EACH(warning, plan->warnings)
 		log_warning(runtime->log, "%s", *warning);
@@ -198,11 +240,7 @@ int container_create(struct arena *arena, const struct runtime *runtime, const s
 	if (result == 0 && options->start)
 		result = lifecycle_run_hooks(&container, HOOK_POSTSTART, err);
 	if (result < 0) {
-		struct error undo_err;
-		if (container_delete(&container, true, &undo_err) < 0)
-			log_warning(runtime->log, "could not undo the failed create: %s", undo_err.message);
-		else if (process.pid > 0)
-			process_reap(process.pid);
+		undo(&container, &process, err);
 		return result;
 	}
 
@@ -210,7 +248,7 @@ int container_create(struct arena *arena, const struct runtime *runtime, const s
 	          process.pid);
 	*out = container;
 	*init = process;
-	container.dir_fd = -1;
+	container = CONTAINER_NONE;
 	process = LAUNCHED_NONE;
 	return 0;
 }

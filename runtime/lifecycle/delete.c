@@ -7,6 +7,7 @@
 #include "base/process.h"
 #include "lifecycle/launch.h"
 #include "lifecycle/store.h"
+#include "lifecycle/supervision.h"
 #include "sandbox/rdt.h"
 
 #define EXIT_WAIT_MS 10000
@@ -35,6 +36,7 @@ static int delete_locked(struct container *container, bool force, struct error *
 		                 container_status_name(status));
 
 	TRY(end_init(container, err));
+	supervision_await(container);
 	TRY(cgroup_destroy(&container->cgroup, err));
 	if (container->overlay_directory)
 		TRY(file_remove_tree(AT_FDCWD, container->overlay_directory, err));
@@ -50,11 +52,14 @@ static int delete_locked(struct container *container, bool force, struct error *
 int container_delete(struct container *container, bool force, struct error *err)
 {
 	int result = store_lock(container, err);
-	if (result == -ENOENT && force)
-		return 0;
+	bool gone = result == -ENOENT && force;
 	if (result == 0)
 		result = delete_locked(container, force, err);
 	store_unlock(container);
+	if (gone || result == 0)
+		supervision_dismiss(container);
+	if (gone)
+		return 0;
 
 	struct error hook_err;
 	if (result == 0 && container->plan && lifecycle_run_hooks(container, HOOK_POSTSTOP, &hook_err) < 0)

@@ -1,6 +1,7 @@
 /* One more process in a container, under the policy that the container was created with. */
 #include "base/fd.h"
 #include "lifecycle/launch.h"
+#include "supervisor/client.h"
 
 int container_exec(struct container *container, const struct exec_options *options, struct launched *out,
                    struct error *err)
@@ -23,5 +24,10 @@ int container_exec(struct container *container, const struct exec_options *optio
 
 	AUTO_SPAWN struct spawn child = SPAWN_NONE;
 	TRY(spawn_prepare(container->arena, &request, &child, err));
-	return lifecycle_release(&child, &options->launch, out, err);
+	if (container->plan->supervision.enabled) {
+		struct audit_exec exec = { process->spec.args, process->spec.env, process->spec.uid, .pid = child.pid };
+		if (supervisor_send_exec(container->dir_fd, &exec, child.listener_fd, err) < 0)
+			return error_wrap(err, "cannot exec without supervision");
+	}
+	return lifecycle_release(&child, &options->launch, &LAUNCHED_NONE, out, err);
 }

@@ -9,11 +9,13 @@
 
 #include "base/fd.h"
 #include "lifecycle/terminal.h"
+#include "supervisor/supervisor.h"
 
 #define SIGNALED_STATUS_BASE 128
 
 enum {
 	WATCH_PROCESS,
+	WATCH_SUPERVISOR,
 	WATCH_SIGNALS,
 	WATCH_TERMINAL,
 	WATCH_COUNT = WATCH_TERMINAL + TERMINAL_WATCH_COUNT,
@@ -24,6 +26,7 @@ struct waiter {
 	const struct launched *process;
 	int signal_fd;
 	struct terminal_relay relay;
+	bool supervisor_died;
 	bool ended;
 	struct process_end end;
 };
@@ -107,10 +110,20 @@ static int handle_signals(struct waiter *waiter, struct error *err)
 	return 0;
 }
 
+static void end_unsupervised(struct waiter *waiter)
+{
+	struct error err;
+	waiter->supervisor_died = true;
+	if (supervisor_kill_sandbox(waiter->process->pid_fd, &waiter->process->cgroup, &err) < 0)
+		log_warning(waiter->foreground->log, "%s", err.message);
+}
+
 static int wait_once(struct waiter *waiter, struct error *err)
 {
 	struct pollfd watches[WATCH_COUNT] = {
 		[WATCH_PROCESS] = { .fd = waiter->ended ? -1 : waiter->process->pid_fd, .events = POLLIN },
+		[WATCH_SUPERVISOR] = { .fd = waiter->supervisor_died ? -1 : waiter->process->supervisor_fd,
+		                       .events = POLLIN },
 		[WATCH_SIGNALS] = { .fd = waiter->signal_fd, .events = POLLIN },
 	};
 	terminal_relay_watch(&waiter->relay, watches + WATCH_TERMINAL);
@@ -120,6 +133,8 @@ static int wait_once(struct waiter *waiter, struct error *err)
 	struct error relay_err;
 	if (terminal_relay_move(&waiter->relay, watches + WATCH_TERMINAL, &relay_err) < 0 && relay_err.code != EPIPE)
 		log_warning(waiter->foreground->log, "%s", relay_err.message);
+	if (watches[WATCH_SUPERVISOR].revents)
+		end_unsupervised(waiter);
 	if (watches[WATCH_SIGNALS].revents)
 		TRY(handle_signals(waiter, err));
 	if (watches[WATCH_PROCESS].revents && !waiter->ended && reap_process(waiter) < 0)
@@ -135,6 +150,7 @@ static int wait_for_end(struct waiter *waiter, int *terminal_fd, struct error *e
 	if (signal_fd < 0)
 		return error_from_errno(err, "watch for signals");
 	waiter->signal_fd = signal_fd;
+	waiter->relay.input_only = waiter->process->output_taken;
 	if (*terminal_fd >= 0)
 		TRY(terminal_relay_open(&waiter->relay, fd_take(terminal_fd), err));
 	while (!waiter->ended || waiter->relay.master_fd >= 0)

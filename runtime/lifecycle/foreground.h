@@ -1,4 +1,7 @@
-/* Stays with a launched process until it ends: forwards signals, relays its terminal, and collects its status. */
+/*
+ * Stays with a launched process until it ends: forwards signals, relays its terminal, and collects its status.
+ * It is the watchdog of that process's supervisor.
+ */
 #pragma once
 
 #include "lifecycle/container.h"

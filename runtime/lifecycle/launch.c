@@ -1,5 +1,6 @@
 #include "lifecycle/launch.h"
 
+#include <fcntl.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -27,19 +28,31 @@ struct sandbox_request lifecycle_request(const struct container *container, cons
 	};
 }
 
-int lifecycle_release(struct spawn *child, const struct launch_options *options, struct launched *out,
-                      struct error *err)
+int lifecycle_release(struct spawn *child, const struct launch_options *options, const struct launched *supervised,
+                      struct launched *out, struct error *err)
 {
-	struct launched process = { .pid = child->pid,
-		                    .pid_fd = child->pid_fd,
-		                    .terminal_fd = child->terminal_fd,
-		                    .root_fd = child->root_fd,
-		                    .backing_fd = child->backing_fd,
-		                    .supervisor_fd = -1 };
+	AUTO_CLOSE int supervisor_fd = -1;
+	if (supervised->supervisor_fd >= 0 &&
+	    (supervisor_fd = fcntl(supervised->supervisor_fd, F_DUPFD_CLOEXEC, 0)) < 0)
+		return error_from_errno(err, "watch the supervisor");
+	/* With our copy open, calls would wait for ever on a supervisor that has died. */
+	fd_close(&child->listener_fd);
+
+	struct launched process = *supervised;
+	process.pid = child->pid;
+	process.pid_fd = child->pid_fd;
+	process.terminal_fd = child->terminal_fd;
+	process.root_fd = child->root_fd;
+	process.backing_fd = child->backing_fd;
 	if (options->publish)
 		TRY(options->publish(options->context, &process, err));
+	/* Or we might be the last to hold the mounts, and have to wait for their teardown. */
+	fd_close(&child->root_fd);
+	fd_close(&child->backing_fd);
 	TRY(spawn_release(child, err));
+
 	process.root_fd = process.backing_fd = child->pid_fd = child->terminal_fd = -1;
+	process.supervisor_fd = fd_take(&supervisor_fd);
 	*out = process;
 	return 0;
 }

@@ -15,6 +15,10 @@ struct bytes state_encode(const struct container *container)
 	json_put_u64(&writer, "owner", container->owner);
 	json_put_i64(&writer, "pid", container->pid);
 	json_put_u64(&writer, "startTime", container->start_time);
+	json_put_i64(&writer, "supervisorPid", container->supervisor_pid);
+	json_put_u64(&writer, "supervisorStartTime", container->supervisor_start_time);
+	json_put_string(&writer, "auditLog", container->audit_path);
+	json_put_strings(&writer, "unenforced", container->unenforced);
 	json_put_bool(&writer, "noNewKeyring", container->no_new_keyring);
 	json_put_string(&writer, "overlayDirectory", container->overlay_directory);
 
@@ -75,6 +79,10 @@ static const struct field state_fields[] = {
 	{ FIELD("owner", struct container, owner) },
 	{ FIELD("pid", struct container, pid) },
 	{ FIELD("startTime", struct container, start_time) },
+	{ FIELD("supervisorPid", struct container, supervisor_pid) },
+	{ FIELD("supervisorStartTime", struct container, supervisor_start_time) },
+	{ FIELD("auditLog", struct container, audit_path) },
+	{ FIELD("unenforced", struct container, unenforced) },
 	{ FIELD("noNewKeyring", struct container, no_new_keyring) },
 	{ FIELD("overlayDirectory", struct container, overlay_directory) },
 	{ FIELD("cgroupOwner", struct container, cgroup.owner) },

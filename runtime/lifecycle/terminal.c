@@ -162,6 +162,8 @@ void terminal_relay_finish(struct terminal_relay *relay)
 {
 	relay->finishing = true;
 	stop_input(relay);
+	if (relay->input_only)
+		terminal_relay_close(relay);
 	if (relay->master_fd >= 0 && is_empty(&relay->output))
 		read_output(relay);
 }
@@ -177,10 +179,10 @@ void terminal_relay_watch(const struct terminal_relay *relay, struct pollfd *wat
 	bool open = relay->master_fd >= 0;
 	bool has_input = !is_empty(&relay->input);
 	bool has_output = !is_empty(&relay->output);
+	bool wants_output = !has_output && !relay->hung_up && !relay->input_only;
 	watches[WATCH_INPUT] = watch(STDIN_FILENO, open && !has_input && !relay->input_ended ? POLLIN : 0);
 	watches[WATCH_OUTPUT] = watch(STDOUT_FILENO, open && has_output ? POLLOUT : 0);
-	watches[WATCH_MASTER] =
-		watch(relay->master_fd, (has_input ? POLLOUT : 0) | (has_output || relay->hung_up ? 0 : POLLIN));
+	watches[WATCH_MASTER] = watch(relay->master_fd, (has_input ? POLLOUT : 0) | (wants_output ? POLLIN : 0));
 }
 
 int terminal_relay_move(struct terminal_relay *relay, const struct pollfd *watches, struct error *err)
@@ -197,7 +199,8 @@ int terminal_relay_move(struct terminal_relay *relay, const struct pollfd *watch
 		terminal_relay_close(relay);
 		return error_from_code(err, -result, "write the terminal's output");
 	}
-	if (relay->master_fd >= 0 && is_empty(&relay->output) && (relay->finishing || (master_events & ~POLLOUT)))
+	if (relay->master_fd >= 0 && !relay->input_only && is_empty(&relay->output) &&
+	    (relay->finishing || (master_events & ~POLLOUT)))
 		read_output(relay);
 	return 0;
 }

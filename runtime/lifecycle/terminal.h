@@ -26,6 +26,7 @@ struct terminal_relay {
 	int peer_fd;
 	struct terminal_buffer input;
 	struct terminal_buffer output;
+	bool input_only; /* somebody else reads the output; set it before the relay is opened */
 	bool input_ended;
 	bool line_unfinished; /* the last input was not a newline */
 	bool hung_up;         /* nobody has the container's side open */

@@ -57,6 +57,8 @@ static void plan_seccomp(const struct planner *planner)
 	if (profile->seccomp.list == PROFILE_SECCOMP_BUNDLE)
 		return;
 	seccomp->allow_list = profile_seccomp_list_name(profile->seccomp.list);
+	seccomp->notify = planner->plan->supervision.enabled;
+	seccomp->notify_writes = profile->supervisor.watch_writes;
 	seccomp->allow = profile->seccomp.allow;
 	seccomp->deny = profile->seccomp.deny;
 }

@@ -3,8 +3,11 @@
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "sandbox/cgroup_files.h"
+
+#define SAME_OOM_MS 1000
 
 /* By epoll rather than inotify, of which a user has few, and whose closing waits for a grace period. */
 static int watch_v2(struct arena *arena, const char *folder, struct cgroup_oom_watch *watch, struct error *err)
@@ -23,6 +26,7 @@ static int watch_v2(struct arena *arena, const char *folder, struct cgroup_oom_w
 static int watch_v1(struct arena *arena, const char *folder, struct cgroup_oom_watch *watch, struct error *err)
 {
 	TRY(watch->counter_fd = cgroup_open(folder, "memory.oom_control", O_RDONLY, err));
+	watch->seen = cgroup_peek_counter(arena, folder, "memory.oom_control", "oom_kill");
 	watch->fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
 	if (watch->fd < 0)
 		return error_from_errno(err, "watch %s", folder);
@@ -74,15 +78,29 @@ static enum cgroup_oom_event read_v2(struct arena *arena, struct cgroup_oom_watc
 	return CGROUP_OOM_HAPPENED;
 }
 
+/* v1 signals before it kills, and again each time that a process fails to get memory while the victim dies. */
+static bool is_new_v1(struct cgroup_oom_watch *watch, uint64_t kills)
+{
+	uint64_t now = clock_monotonic_ms();
+	if (kills <= watch->seen && watch->reported_ms > 0 && now - watch->reported_ms < SAME_OOM_MS)
+		return false;
+	watch->seen = kills > watch->seen ? kills : kills + 1;
+	watch->reported_ms = now;
+	return true;
+}
+
 static enum cgroup_oom_event read_v1(struct arena *arena, struct cgroup_oom_watch *watch)
 {
 	eventfd_t count = 0;
 	(void)eventfd_read(watch->fd, &count);
-	if (cgroup_peek_again(arena, watch->counter_fd))
-		return count > 0 ? CGROUP_OOM_HAPPENED : CGROUP_OOM_NONE;
+	const char *text = cgroup_peek_again(arena, watch->counter_fd);
+	if (text) {
+		uint64_t kills = cgroup_counter(cgroup_parse_counters(arena, text), "oom_kill");
+		return count > 0 && is_new_v1(watch, kills) ? CGROUP_OOM_HAPPENED : CGROUP_OOM_NONE;
+	}
 
 	/* The removal of the cgroup counts as one event too. Keep it for the next call. */
-	if (count <= 1)
+	if (count <= 1 || !is_new_v1(watch, 0))
 		return CGROUP_OOM_ENDED;
 	(void)eventfd_write(watch->fd, 1);
 	return CGROUP_OOM_HAPPENED;

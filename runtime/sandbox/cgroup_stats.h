@@ -129,6 +129,7 @@ struct cgroup_oom_watch {
 	int populated_fd;
 	bool unified;
 	uint64_t seen;
+	uint64_t reported_ms;
 };
 
 /* Open it once the cgroup has a process. ENOTSUP if the container has no memory controller. */

@@ -359,7 +359,7 @@ const struct probe check_probes[] = {
 	{ "memory-limit", NEEDED_ON_REQUEST, probe_memory_limit, CGROUP_REMEDY("the memory controller") },
 	{ "cpu-limit", NEEDED_ON_REQUEST, probe_cpu_limit, CGROUP_REMEDY("the cpu controller") },
 	{ "seccomp", NEEDED_ALWAYS, probe_seccomp, "use a kernel with CONFIG_SECCOMP_FILTER" },
-	{ "seccomp-listener", NEEDED_ON_REQUEST, probe_seccomp_listener,
+	{ "seccomp-listener", NEEDED_ALWAYS, probe_seccomp_listener,
 	  "run outside any sandbox whose own filter has a listener" },
 	{ "overlay", NEEDED_BY_ROOT, probe_overlay, "run `modprobe overlay`" },
 	{ "egress-wall", NEEDED_ALWAYS, probe_egress, "run `modprobe -a nf_tables nft_ct nft_reject_inet`" },

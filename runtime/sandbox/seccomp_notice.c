@@ -100,3 +100,18 @@ struct seccomp_notice seccomp_notice_of(const struct seccomp_plan *plan, const s
 	return (struct seccomp_notice){ name, attempt ? SECCOMP_CLASS_ESCAPE : SECCOMP_CLASS_PROBE, attempt,
 		                        bad_family ? EAFNOSUPPORT : EPERM };
 }
+
+bool seccomp_notice_receive(int listener_fd, struct seccomp_notif *out)
+{
+	/* The kernel insists. */
+	memset(out, 0, sizeof(*out));
+	return ioctl(listener_fd, SECCOMP_IOCTL_NOTIF_RECV, out) == 0;
+}
+
+bool seccomp_notice_answer(int listener_fd, const struct seccomp_notif *call, const struct seccomp_notice *notice)
+{
+	struct seccomp_notif_resp answer = { .id = call->id, .error = -notice->error };
+	if (notice->class == SECCOMP_CLASS_WRITE)
+		answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+	return ioctl(listener_fd, SECCOMP_IOCTL_NOTIF_SEND, &answer) == 0;
+}

@@ -24,5 +24,9 @@ struct seccomp_notice {
 /* `plan` is the one that the filter was prepared from. */
 struct seccomp_notice seccomp_notice_of(const struct seccomp_plan *plan, const struct seccomp_data *call);
 
+/* Once the listener polls as readable. Each is false if the call is gone, as when its process was killed. */
+bool seccomp_notice_receive(int listener_fd, struct seccomp_notif *out);
+bool seccomp_notice_answer(int listener_fd, const struct seccomp_notif *call, const struct seccomp_notice *notice);
+
 /* NULL if the number has no name. `arch` is an AUDIT_ARCH. */
 const char *seccomp_call_name(uint32_t arch, uint32_t number);

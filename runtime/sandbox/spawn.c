@@ -22,6 +22,7 @@
 #include "sandbox/procfs.h"
 #include "sandbox/rdt.h"
 #include "sandbox/scratch_disk.h"
+#include "sandbox/seccomp_notice.h"
 #include "sandbox/steps.h"
 #include "sandbox/tuning.h"
 
@@ -226,11 +227,27 @@ static int answer(const struct sandbox *sandbox, struct spawn *child, struct mes
 	return channel_send(child->channel_fd, MESSAGE_GO, 0, -1, err);
 }
 
+/* No supervisor has the listener yet, and a profile may deny a call that our own last steps make. */
+static void answer_calls_until_message(const struct sandbox *sandbox, const struct spawn *child)
+{
+	struct pollfd watches[] = { { child->channel_fd, POLLIN, 0 }, { child->listener_fd, POLLIN, 0 } };
+	while (TEMP_FAILURE_RETRY(poll(watches, COUNT_OF(watches), -1)) > 0 && (watches[1].revents & POLLIN) &&
+	       !watches[0].revents) {
+		struct seccomp_notif call;
+		if (!seccomp_notice_receive(child->listener_fd, &call))
+			continue;
+		struct seccomp_notice notice = seccomp_notice_of(&sandbox->request.plan->seccomp, &call.data);
+		seccomp_notice_answer(child->listener_fd, &call, &notice);
+	}
+}
+
 static int converse(const struct sandbox *sandbox, struct spawn *child, struct error *err)
 {
 	TRY(channel_send(child->channel_fd, MESSAGE_GO, 0, -1, err));
 	for (;;) {
 		struct message message;
+		if (child->listener_fd >= 0)
+			answer_calls_until_message(sandbox, child);
 		TRY(channel_receive(child->channel_fd, &message, err));
 		int result = message.kind == MESSAGE_READY ? 0 : answer(sandbox, child, &message, err);
 		fd_close(&message.fd);

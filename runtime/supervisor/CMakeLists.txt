@@ -1,0 +1,1 @@
+runberm_module(supervisor runberm_sandbox runberm_record)

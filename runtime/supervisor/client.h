@@ -1,0 +1,28 @@
+/*
+ * Asks a supervisor for something, over the socket in its container's state folder, `dir_fd`.
+ * A request is one JSON document, ended by a shutdown; so is the answer. -ESRCH if there is no supervisor to answer.
+ */
+#pragma once
+
+#include "record/audit.h"
+
+#define SUPERVISOR_SOCKET "supervisor.sock"
+
+/* The supervisor's end. Returns a descriptor. */
+MUST_CHECK int supervisor_listen(int dir_fd, struct error *err);
+
+/* The command is about to run, so its deadline begins. Once this returns, the supervisor has its watchdog. */
+MUST_CHECK int supervisor_send_start(int dir_fd, struct error *err);
+/* A process is about to run. `listener_fd` may be -1. The supervisor fills in who the caller is. */
+MUST_CHECK int supervisor_send_exec(int dir_fd, const struct audit_exec *exec, int listener_fd, struct error *err);
+
+/*
+ * Tells how the init ended: `end` has the reason, the status and further denials. REASON_POLICY and REASON_REFUSED
+ * end a sandbox that still runs. Returns once the output is delivered, or a blocked signal that would end us is
+ * pending, and the log is sealed. *complaint is NULL, or says how the record is incomplete.
+ */
+MUST_CHECK int supervisor_conclude(struct arena *arena, int dir_fd, const struct result *end, struct result *out,
+                                   const char **complaint, struct error *err);
+
+/* Once the init has ended: waits a few seconds at most for the record to be handed over. No supervisor is no error. */
+MUST_CHECK int supervisor_await(int dir_fd, struct error *err);

@@ -1,0 +1,213 @@
+/* The supervisor's side of client.h. Only the owner of the state folder can connect, but a client may be slow. */
+#include <sys/socket.h>
+
+#include "base/clock.h"
+#include "base/decode.h"
+#include "base/fd.h"
+#include "base/file.h"
+#include "supervisor/watch.h"
+
+#define HURRY_MS 500
+#define READ_SIZE 4096
+#define READS_MAX 16
+/* What a handler returns to keep its client until the end. */
+#define ANSWER_LATER 1
+
+struct request {
+	const char *name;
+	struct audit_exec exec;
+	bool has_listener;
+	const struct json *result;
+};
+
+static int keep_value(const struct cursor *at, void *out)
+{
+	*(const struct json **)out = at->json;
+	return 0;
+}
+
+static int read_texts(const struct cursor *at, void *out)
+{
+	return decode_list(at, decode_text, out, sizeof(const char *));
+}
+
+static const struct field request_fields[] = {
+	{ FIELD("request", struct request, name), .required = true },
+	{ FIELD_READ("args", struct request, exec.args, read_texts) },
+	{ FIELD_READ("env", struct request, exec.env, read_texts) },
+	{ FIELD("uid", struct request, exec.uid) },
+	{ FIELD("pid", struct request, exec.pid) },
+	{ FIELD("listener", struct request, has_listener) },
+	{ FIELD_READ("result", struct request, result, keep_value) },
+	{ 0 },
+};
+
+static int on_start(struct watch *watch, struct client *client, struct request *request)
+{
+	(void)client;
+	(void)request;
+	if (watch->has_verdict)
+		return error_set(&watch->err, ESRCH, "the container is being ended");
+	deadline_start(watch);
+	return 0;
+}
+
+static int on_exec(struct watch *watch, struct client *client, struct request *request)
+{
+	if (watch->ended || watch->has_verdict)
+		return error_set(&watch->err, ESRCH, "the container is being ended");
+	if (request->has_listener && client->passed_fd < 0)
+		return error_set(&watch->err, EMFILE, "it could not take the process's seccomp listener");
+	TRY(calls_add_listener(watch, &client->passed_fd));
+
+	struct ucred caller = { 0 };
+	getsockopt(client->fd, SOL_SOCKET, SO_PEERCRED, &caller, &(socklen_t){ sizeof(caller) });
+	request->exec.caller_pid = caller.pid;
+	request->exec.caller_uid = caller.uid;
+	response_to_record(watch, audit_exec(watch->audit, &request->exec, &watch->err));
+	return watch->has_verdict ? error_set(&watch->err, EIO, "%s", watch->result.message) : 0;
+}
+
+static int on_conclude(struct watch *watch, struct client *client, struct request *request)
+{
+	struct result end;
+	if (!request->result)
+		return error_set(&watch->err, EINVAL, "the request has no result");
+	TRY(result_read(&client->arena, request->result, &end, &watch->err));
+	if (watch->concluded)
+		return ANSWER_LATER;
+
+	watch->concluded = true;
+	watch->result.exit_code = end.exit_code;
+	if (end.reason == REASON_POLICY || end.reason == REASON_REFUSED) {
+		response_set_verdict(watch, end.reason, end.message);
+		response_kill(watch);
+		requests_hurry(watch);
+	} else if (!watch->has_verdict) {
+		watch->result.reason = end.reason;
+	}
+	FOR_EACH(denial, end.denials)
+		response_note(watch, *denial, 0, NULL);
+	return ANSWER_LATER;
+}
+
+void requests_hurry(struct watch *watch)
+{
+	if (watch->alarms[ALARM_GIVE_UP] == NEVER && !watch->given_up)
+		watch->alarms[ALARM_GIVE_UP] = clock_monotonic_ms() + HURRY_MS;
+}
+
+static int on_hurry(struct watch *watch, struct client *client, struct request *request)
+{
+	(void)client;
+	(void)request;
+	requests_hurry(watch);
+	return ANSWER_LATER;
+}
+
+static const struct {
+	const char *name;
+	int (*handle)(struct watch *watch, struct client *client, struct request *request);
+} handlers[] = { { "start", on_start }, { "exec", on_exec }, { "conclude", on_conclude }, { "hurry", on_hurry } };
+
+static int handle(struct watch *watch, struct client *client)
+{
+	struct cursor top = { .arena = &client->arena, .err = &watch->err, .mode = DECODE_STRICT };
+	struct request request = { 0 };
+	struct bytes text = { text_string(&client->request), client->request.size };
+	TRY(json_parse(&client->arena, text, JSON_STRICT, &top.json, &watch->err));
+	TRY(decode_object(&top, request_fields, &request));
+	FOR_EACH_IN_TABLE(handler, handlers)
+		if (request.name && streq(handler->name, request.name))
+			return handler->handle(watch, client, &request);
+	return error_set(&watch->err, EINVAL, "it is an older runberm, which does not know this request");
+}
+
+static void drop(struct client *client)
+{
+	fd_close(&client->fd);
+	fd_close(&client->passed_fd);
+	arena_free(&client->arena);
+	client->waiting = false;
+}
+
+static void answer(struct client *client, struct bytes text)
+{
+	/* Only a long result can outgrow the socket's buffer, and then there is nothing left to keep waiting. */
+	setsockopt(client->fd, SOL_SOCKET, SO_SNDTIMEO, &(struct timeval){ .tv_sec = 1 }, sizeof(struct timeval));
+	send(client->fd, text.data, text.size, MSG_NOSIGNAL);
+	drop(client);
+}
+
+static void complete(struct watch *watch, struct client *client)
+{
+	int result = handle(watch, client);
+	client->waiting = result == ANSWER_LATER;
+	if (client->waiting)
+		return;
+	struct json_writer writer = { .text.arena = &client->arena };
+	json_begin_object(&writer, NULL);
+	if (result < 0)
+		json_put_string(&writer, "error", watch->err.message);
+	json_end_object(&writer);
+	answer(client, json_written(&writer));
+}
+
+void requests_read(struct watch *watch, struct client *client)
+{
+	struct pollfd more = { .fd = client->fd, .events = POLLIN };
+	for (unsigned reads = 0; reads < READS_MAX && poll(&more, 1, 0) > 0; reads++) {
+		char data[READ_SIZE];
+		int fd;
+		ssize_t size = fd_receive(client->fd, &fd, data, sizeof(data));
+		if (fd >= 0) {
+			fd_close(&client->passed_fd);
+			client->passed_fd = fd;
+		}
+		if (size > 0 && client->request.size < INPUT_FILE_MAX) {
+			text_add_bytes(&client->request, data, (size_t)size);
+			continue;
+		}
+		if (size == 0)
+			complete(watch, client);
+		else
+			drop(client);
+		return;
+	}
+}
+
+bool requests_have_room(const struct watch *watch)
+{
+	FOR_EACH_IN_TABLE(client, watch->clients)
+		if (client->fd < 0)
+			return true;
+	return false;
+}
+
+void requests_accept(struct watch *watch)
+{
+	FOR_EACH_IN_TABLE(client, watch->clients) {
+		if (client->fd >= 0)
+			continue;
+		client->fd = accept4(watch->socket_fd, NULL, NULL, SOCK_CLOEXEC);
+		client->request = (struct text){ .arena = &client->arena };
+		if (client->fd >= 0)
+			requests_read(watch, client);
+		return;
+	}
+}
+
+void requests_finish(struct watch *watch, const char *complaint)
+{
+	fd_close(&watch->socket_fd);
+	struct json_writer writer = { .text.arena = &watch->arena };
+	json_begin_object(&writer, NULL);
+	result_write(&writer, "result", &watch->result);
+	json_put_string(&writer, "complaint", complaint);
+	json_end_object(&writer);
+	FOR_EACH_IN_TABLE(client, watch->clients)
+		if (client->waiting)
+			answer(client, json_written(&writer));
+		else
+			drop(client);
+}

@@ -1,0 +1,115 @@
+/* What the parts of a running supervisor share. Private to this folder; loop.c holds their order. */
+#pragma once
+
+#include <poll.h>
+#include <sys/statfs.h>
+
+#include "policy/profile.h"
+#include "sandbox/cgroup_stats.h"
+#include "supervisor/supervisor.h"
+
+#define CLIENTS_MAX 16
+#define LISTENERS_MAX 512
+#define DISKS_MAX 12
+#define NEVER UINT64_MAX
+#define SIGNALED_BASE 128
+
+/* A connection on the supervisor's socket. */
+struct client {
+	int fd;        /* -1: the slot is free */
+	int passed_fd; /* came with the request */
+	bool waiting;  /* its request was read, and is answered at the end */
+	struct arena arena;
+	struct text request;
+};
+
+/* Times on the monotonic clock, each NEVER unless it is still to come. */
+enum alarm {
+	ALARM_WARN,
+	ALARM_TERM,
+	ALARM_KILL,
+	ALARM_SETTLE, /* the sandbox has outlived its start */
+	ALARM_LIMITS,
+	ALARM_GIVE_UP, /* on output that nobody takes, and on a status that nobody brings */
+	ALARM_COUNT,
+};
+
+struct watch {
+	struct supervisor_setup setup;
+	const struct plan *plan;
+	struct audit *audit;
+	struct arena arena;
+	struct error err; /* of the last failure */
+
+	int init_fd;
+	int socket_fd;
+	int signal_fd;
+	int watchdog_fd;
+	pid_t watchdog_pid; /* of one that we forked; 0 if it is the caller */
+	bool orphaned;
+	struct client clients[CLIENTS_MAX];
+	struct cgroup_oom_watch oom;
+
+	int disk_fds[DISKS_MAX]; /* the capped file systems */
+	size_t disk_count;
+	struct statfs backing_before;
+	struct timespec prepared;
+
+	uint64_t alarms[ALARM_COUNT];
+	uint64_t started_ms; /* 0 until then */
+	bool ended;          /* the init has */
+	bool given_up;
+	bool has_verdict; /* we ended it, and result.reason says why */
+	bool concluded;   /* the watchdog has told us the status */
+	struct result result;
+	uint64_t oom_kills;
+
+	size_t listener_count;
+	int listener_fds[LISTENERS_MAX];
+};
+
+_Noreturn void loop_run(struct watch *watch);
+/* Forks a watchdog for the calling supervisor. */
+MUST_CHECK int watchdog_start(struct watch *watch);
+
+/* response.c. Pass the result of each audit_*() call, made with &watch->err, to response_to_record. */
+void response_to_record(struct watch *watch, int result);
+void response_warn(struct watch *watch, const char *message);
+/* The first verdict stands. `message` is copied, and may be NULL. */
+void response_set_verdict(struct watch *watch, enum end_reason reason, const char *message);
+void response_kill(struct watch *watch);
+/* Counts a denial, and records it if it is the first of its name. `pid` may be 0, and `detail` NULL. */
+void response_note(struct watch *watch, struct denial denial, pid_t pid, const char *detail);
+/* For a limit that the kernel counts: `total` is how often so far. */
+void response_note_limit(struct watch *watch, const char *name, uint64_t total);
+/* The response to an escape attempt has two halves, between which the process that made it is let go on. */
+void response_begin(struct watch *watch, const char *attempt);
+void response_complete(struct watch *watch);
+
+/* deadline.c */
+void deadline_start(struct watch *watch);
+void deadline_warn(struct watch *watch);
+void deadline_terminate(struct watch *watch);
+
+/* calls.c: answers one notification. */
+void calls_answer(struct watch *watch, int listener_fd);
+MUST_CHECK int calls_add_listener(struct watch *watch, int *listener_fd);
+
+/* requests.c */
+bool requests_have_room(const struct watch *watch);
+void requests_accept(struct watch *watch);
+/* Stops waiting, shortly after the init has ended, for the output to be read and for the status. */
+void requests_hurry(struct watch *watch);
+void requests_read(struct watch *watch, struct client *client);
+/* Gives the result to those who wait, and closes the socket. `complaint` may be NULL. */
+void requests_finish(struct watch *watch, const char *complaint);
+
+/* limits.c */
+void limits_prepare(struct watch *watch);
+void limits_check(struct watch *watch);
+
+/* changes.c: records what was written to the root's overlay. */
+void changes_record(struct watch *watch);
+
+/* status.c: the wait status of a process that has ended but is not our child; negative if the kernel cannot say. */
+int status_find(pid_t pid, int pid_fd);
