@@ -9,6 +9,21 @@
 #include "policy/profile.h"
 #include "supervisor/client.h"
 
+/* Only the creator and its forks know where the chain stands, and nobody signs what a file merely claims. */
+static int record_in_new_log(struct container *container, struct result *result, struct error *err)
+{
+	struct arena *arena = container->arena;
+	const struct request_facts *facts = supervision_facts(arena, container->plan, NULL);
+	const char *warning = arena_printf(arena, "this log continues %s, which its writer left unsealed",
+	                                   container->audit_path ? container->audit_path : "another");
+	AUTO_AUDIT struct audit *audit = NULL;
+	int status = supervision_new_audit(arena, container->runtime, container->plan, facts, &audit, err);
+	if (status == 0 && (status = audit_start(audit, container->plan, facts, (struct strings){ 0 }, err)) == 0)
+		status = audit_warning(audit, warning, err);
+	TRY(supervisor_record_loss(audit, result, err));
+	return status;
+}
+
 /* We are the watchdog, and the supervisor has died or does not answer. */
 static int close_in_its_place(struct container *container, struct result *result, struct error *err)
 {
@@ -18,14 +33,8 @@ static int close_in_its_place(struct container *container, struct result *result
 		process_has_ended(supervisor_fd, -1);
 	if (supervisor_kill_sandbox(-1, &container->cgroup, err) < 0)
 		log_warning(container->runtime->log, "%s", err->message);
-	if (container->supervision)
-		return supervisor_record_loss(container->supervision->audit, result, err);
-
-	struct request_facts facts = { .audit_path = container->audit_path };
-	AUTO_AUDIT struct audit *audit = NULL;
-	if (container->audit_path)
-		TRY(supervision_new_audit(container->arena, container->runtime, container->plan, &facts, &audit, err));
-	return supervisor_record_loss(audit, result, err);
+	return container->supervision ? supervisor_record_loss(container->supervision->audit, result, err)
+	                              : record_in_new_log(container, result, err);
 }
 
 static void add_usage(const struct container *container, struct result *result)
