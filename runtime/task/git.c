@@ -9,6 +9,7 @@
 #include "base/process.h"
 #include "base/text.h"
 
+#define REDIRECT ("exec \"$@\" <" GIT_INPUT " >" GIT_OUTPUT)
 #define TIMEOUT_MS (5 * 60 * 1000)
 #define LIST_MAX ((size_t)1024 * 1024 * 1024)
 
@@ -88,9 +89,7 @@ int git_run(const struct git *git, const char *command, struct strings environme
 {
 	struct arena *arena = git->arena;
 	/* The shell only connects the streams. Its script is fixed, and it keeps the last value of a variable. */
-	const char *start[] = {
-		"sh", "-c", "exec \"$@\" <" GIT_INPUT " >" GIT_OUTPUT, "sh", git->program, "--no-pager"
-	};
+	const char *start[] = { "sh", "-c", REDIRECT, "sh", git->program, "--no-pager" };
 	struct strings arguments = { start, COUNT_OF(start) };
 	LIST_CLONE(arena, arguments);
 	struct strings words = text_split(arena, command, " ");

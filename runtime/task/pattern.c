@@ -3,10 +3,14 @@
 #include <fnmatch.h>
 #include <limits.h>
 
+#include "base/path.h"
 #include "base/text.h"
 
 #define ANY_FOLDERS "**"
 #define SPECIAL "*?[]\\"
+#define SIEVE_WIDTH 64
+/* Both cases of a letter fall in the same class. */
+#define BYTE_CLASSES 32
 
 struct pattern {
 	struct strings parts; /* one for each component */
@@ -16,6 +20,36 @@ struct pattern {
 	struct bytes head;
 	struct bytes tail;
 };
+
+/* For SIEVE_WIDTH patterns, a bit each: those that a name could match, by its first byte and by its last. */
+struct pattern_sieve {
+	uint64_t by_first[BYTE_CLASSES];
+	uint64_t by_last[BYTE_CLASSES];
+	uint64_t exceptions;
+};
+
+static unsigned class_of(char byte)
+{
+	return (unsigned char)byte % BYTE_CLASSES;
+}
+
+static void make_sieves(struct arena *arena, struct patterns *patterns)
+{
+	struct pattern_sieve *sieves = arena_alloc(arena, patterns->list.count / SIEVE_WIDTH + 1, sizeof(*sieves));
+	for (size_t i = 0; i < patterns->list.count; i++) {
+		struct bytes head = patterns->list.items[i].head;
+		struct bytes tail = patterns->list.items[i].tail;
+		uint64_t bit = UINT64_C(1) << (i % SIEVE_WIDTH);
+		sieves[i / SIEVE_WIDTH].exceptions |= patterns->list.items[i].except ? bit : 0;
+		for (unsigned kind = 0; kind < BYTE_CLASSES; kind++) {
+			if (head.size == 0 || class_of(head.data[0]) == kind)
+				sieves[i / SIEVE_WIDTH].by_first[kind] |= bit;
+			if (tail.size == 0 || class_of(tail.data[tail.size - 1]) == kind)
+				sieves[i / SIEVE_WIDTH].by_last[kind] |= bit;
+		}
+	}
+	patterns->sieves = sieves;
+}
 
 static void find_fixed_ends(struct pattern *pattern)
 {
@@ -59,6 +93,7 @@ int patterns_compile(struct arena *arena, struct strings texts, bool any_case, s
 	struct patterns patterns = { .any_case = any_case };
 	FOR_EACH(text, texts)
 		TRY(compile(arena, *text, LIST_PUSH(arena, patterns.list), err));
+	make_sieves(arena, &patterns);
 	*out = patterns;
 	return 0;
 }
@@ -92,6 +127,7 @@ struct patterns patterns_of_ignore_file(struct arena *arena, const char *content
 		if (text[0] != '#' && !unclean && compile(arena, text, &pattern, &unused) == 0)
 			*LIST_PUSH(arena, patterns.list) = pattern;
 	}
+	make_sieves(arena, &patterns);
 	return patterns;
 }
 
@@ -149,19 +185,30 @@ static bool ends_fit(const struct pattern *pattern, const char *name, size_t siz
 	       may_equal(name + size - pattern->tail.size, pattern->tail);
 }
 
+static bool matches(const struct pattern *pattern, const char *path, struct bytes name, bool any_case)
+{
+	if (!ends_fit(pattern, name.data, name.size))
+		return false;
+	bool by_name = pattern->parts.count == 2 && streq(pattern->parts.items[0], ANY_FOLDERS);
+	return parts_match(pattern->parts, by_name ? name.data : path, any_case);
+}
+
 bool patterns_revise(const struct patterns *patterns, const char *path, bool is_folder, bool matched)
 {
-	const char *slash = strrchr(path, '/');
-	const char *name = slash ? slash + 1 : path;
-	size_t size = strlen(name);
-	/* Forwards, and past whatever could not change the answer: exceptions cost nothing until something matched. */
-	FOR_EACH(pattern, patterns->list) {
-		if (pattern->except != matched || !ends_fit(pattern, name, size) ||
-		    (pattern->folders_only && !is_folder))
-			continue;
-		bool by_name = pattern->parts.count == 2 && streq(pattern->parts.items[0], ANY_FOLDERS);
-		if (parts_match(pattern->parts, by_name ? name : path, patterns->any_case))
-			matched = !matched;
+	struct bytes name = { path_name(path), 0 };
+	name.size = strlen(name.data);
+	for (size_t first = 0; first < patterns->list.count; first += SIEVE_WIDTH) {
+		const struct pattern_sieve *sieve = &patterns->sieves[first / SIEVE_WIDTH];
+		uint64_t left =
+			sieve->by_first[class_of(name.data[0])] & sieve->by_last[class_of(name.data[name.size - 1])];
+		/* Only what could change the answer is tried, so exceptions are free until something matches. */
+		for (uint64_t open; (open = left & (matched ? sieve->exceptions : ~sieve->exceptions));) {
+			unsigned index = (unsigned)__builtin_ctzll(open);
+			left &= ~UINT64_C(1) << index;
+			const struct pattern *pattern = &patterns->list.items[first + index];
+			if ((is_folder || !pattern->folders_only) && matches(pattern, path, name, patterns->any_case))
+				matched = !matched;
+		}
 	}
 	return matched;
 }

@@ -10,6 +10,7 @@
 
 struct patterns {
 	LIST(struct pattern) list;
+	const struct pattern_sieve *sieves;
 	bool any_case;
 };
 
@@ -20,7 +21,8 @@ MUST_CHECK int patterns_compile(struct arena *arena, struct strings texts, bool 
 /* The lines of a .gitignore file. Those that can match nothing are passed over, as git does. */
 struct patterns patterns_of_ignore_file(struct arena *arena, const char *content);
 
-/* `path` is clean and relative. What a matching folder holds is the caller's to leave out: it need not match. */
+/* `path` is clean, relative and not empty. What a matching folder holds is the caller's to leave out: it need not
+ * match. */
 bool patterns_match(const struct patterns *patterns, const char *path, bool is_folder);
 /* The same for a list that continues another, whose answer was `matched`. */
 bool patterns_revise(const struct patterns *patterns, const char *path, bool is_folder, bool matched);
