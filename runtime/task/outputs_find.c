@@ -73,7 +73,8 @@ int changes_open_host(int dir_fd, const char *path)
 	return open_resolving(dir_fd, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, RESOLVE_BENEATH | RESOLVE_NO_SYMLINKS);
 }
 
-static bool same_content(int first_fd, int second_fd)
+/* Not inlined, or each level of the walk could carry these buffers. */
+__attribute__((noinline)) static bool same_content(int first_fd, int second_fd)
 {
 	char first[CHUNK_SIZE];
 	char second[CHUNK_SIZE];

@@ -104,7 +104,8 @@ int outputs_open(int dir_fd, const char *path)
 	return fd < 0 ? error_negative(-errno) : fd;
 }
 
-int outputs_transfer(int from_fd, int to_fd, uint64_t size)
+/* Not inlined, or each level of a walk could carry this buffer. */
+__attribute__((noinline)) int outputs_transfer(int from_fd, int to_fd, uint64_t size)
 {
 	char chunk[CHUNK_SIZE];
 	while (size > 0) {

@@ -35,8 +35,8 @@ task() {
 }
 
 make_repository() {
-	host 'git init -q; mkdir src old; seq 50 >src/text; printf "\0\1\2" >src/binary; echo x >tool; echo x >old/file
-		echo x >was-executable; chmod +x was-executable; ln -s tool link; echo "*.o" >.gitignore
+	host 'git init -q; mkdir src old redone; seq 50 >src/text; printf "\0\1\2" >src/binary; echo x >tool; echo x >old/file
+		echo x >redone/first; echo x >was-executable; chmod +x was-executable; ln -s tool link; echo "*.o" >.gitignore
 		git add -A; git -c user.name=t -c user.email=t@t commit -qm first'
 }
 
@@ -46,7 +46,8 @@ edits_come_out_only_as_a_patch() {
 	before=$(fingerprint .)
 	run -0 --separate-stderr task 'sed -i s/7/seven/ src/text; head -c 9000 /dev/urandom >>src/binary; rm -r old
 		chmod +x tool; chmod -x was-executable; ln -sf src link; cp /bin/true "new é"; touch empty build.o
-		'"$tree" --changes ../patch
+		rm -r redone; mkdir redone; echo y >redone/second
+		'"$tree" --changes ../patch "$@"
 	assert_equal "$(fingerprint .)" "$before"
 	local edited=$output
 	[[ $(host "$tree") != "$edited" ]]
@@ -63,6 +64,10 @@ edits_come_out_only_as_a_patch() {
 @test "ordinary user: the workspace is unchanged, and git apply of --changes reproduces the edits" {
 	become_ordinary_user
 	edits_come_out_only_as_a_patch
+}
+
+@test "root: the patch is the same when the writes go to a disk" {
+	edits_come_out_only_as_a_patch --profile ci --disk 64M
 }
 
 credentials_are_hidden() {
