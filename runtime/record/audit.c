@@ -241,6 +241,7 @@ int audit_end(struct audit *audit, const struct result *result, struct error *er
 		ATTEMPT(status, err, write_seal(audit, &attempt_err));
 	ledger->closed = true;
 	ATTEMPT(status, err, tidy(audit, &attempt_err));
+	log_file_retire(&audit->file);
 	if (ledger->lost > 0)
 		return error_from_code(err, ledger->lost_code,
 		                       "audit log: %" PRIu64 " record%s could not be written to %s", ledger->lost,

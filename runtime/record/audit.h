@@ -80,7 +80,10 @@ MUST_CHECK int audit_output(struct audit *audit, enum audit_stream stream, struc
  */
 MUST_CHECK int audit_end(struct audit *audit, const struct result *result, struct error *err);
 
-/* Takes over from a writer that died, wherever it stopped: a line that it left torn is dropped, and counted. */
+/*
+ * Takes over from a writer that died, wherever it stopped: a line that it left torn is dropped, and counted.
+ * A process that has no copy of that writer makes a new one with the log as facts->audit_path, and does not start it.
+ */
 MUST_CHECK int audit_resume(struct audit *audit, struct error *err);
 
 /* How many records so far are not in the file. */

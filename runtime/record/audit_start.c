@@ -1,10 +1,9 @@
-/* A writer's life: made, started, resumed and freed. */
+/* A writer's life: made, started and freed. */
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -79,6 +78,7 @@ struct audit *audit_new(const struct audit_config *config, const struct plan *pl
 		stream->redactor.secrets = &audit->secrets;
 
 	audit->id = keep(audit, plan->id);
+	audit->named_path = keep(audit, facts->audit_path);
 	audit->agent = keep_label(audit, either(facts->agent, pairs_find(plan->spec.annotations, "io.runberm.agent")));
 	audit->tenant = keep_label(audit, facts->tenant);
 	return audit;
@@ -101,7 +101,7 @@ static int create_named(struct audit *audit, const char *path, struct error *err
 	char current[PATH_MAX] = "/";
 	if (path[0] != '/' && !getcwd(current, sizeof(current)))
 		return error_from_errno(err, "find the current folder, for \"%s\"", path);
-	TRY(log_file_create(&audit->file, path, false, err));
+	TRY(log_file_open(&audit->file, path, LOG_FILE_REPLACED, err));
 	audit->path = path_absolute(&audit->arena, current, path);
 	return 0;
 }
@@ -114,7 +114,7 @@ static int create_in_archive(struct audit *audit, struct error *err)
 	int result = 0;
 	for (int attempt = 0; attempt < NAMING_ATTEMPTS; attempt++) {
 		const char *path = archive_new_path(&audit->arena, directory, audit->id);
-		result = log_file_create(&audit->file, path, true, err);
+		result = log_file_open(&audit->file, path, LOG_FILE_NEW, err);
 		if (result == 0)
 			audit->path = path;
 		if (result == -ENOENT)
@@ -134,7 +134,7 @@ static int create(struct audit *audit, const char *path, struct error *err)
 	return path ? error_negative(-err->code) : error_hint(err, "set audit.directory in the config");
 }
 
-static int open_key(struct audit *audit, struct error *err)
+int writer_open_key(struct audit *audit, struct error *err)
 {
 	int fd = audit->config.key ? key_open(audit->config.key, err) : -1;
 	audit->key_fd = fd < 0 ? -1 : fd;
@@ -251,8 +251,9 @@ int audit_start(struct audit *audit, const struct plan *plan, const struct reque
 	if (!audit)
 		return 0;
 	facts = facts ? facts : &no_facts;
+	audit->started = true;
 	int result = create(audit, facts->audit_path, err);
-	ATTEMPT(result, err, open_key(audit, &attempt_err));
+	ATTEMPT(result, err, writer_open_key(audit, &attempt_err));
 
 	AUTO_ARENA struct arena arena = { 0 };
 	char host[HOST_NAME_MAX + 1] = "";
@@ -286,29 +287,4 @@ void audit_descriptors(const struct audit *audit, int out[AUDIT_DESCRIPTORS])
 uint64_t audit_lost(const struct audit *audit)
 {
 	return audit ? audit->ledger->lost : 0;
-}
-
-int audit_resume(struct audit *audit, struct error *err)
-{
-	if (!audit || audit->file.fd < 0)
-		return 0;
-	struct ledger *ledger = audit->ledger;
-	const struct link *next = &ledger->links[!ledger->current];
-	struct stat status;
-	/* What this copy holds of the output is from before the fork, and the dead writer has written it. */
-	FOR_EACH_IN_TABLE(stream, audit->streams)
-		stream->size = stream->redactor.size = 0;
-	if (fstat(audit->file.fd, &status) < 0)
-		return error_from_errno(err, "audit log: look at %s", audit->path);
-	if (!atomic_exchange(&ledger->writing, false) || next->records < writer_link(audit)->records)
-		return 0;
-
-	if ((uint64_t)status.st_size == next->size) {
-		ledger->current = !ledger->current;
-		return 0;
-	}
-	ledger->lost++;
-	ledger->lost_code = EOWNERDEAD;
-	int result = log_file_cut(&audit->file, writer_link(audit)->size);
-	return result < 0 ? error_from_code(err, -result, "audit log: drop the torn line of %s", audit->path) : 0;
 }

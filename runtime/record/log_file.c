@@ -11,7 +11,7 @@
 #define KEPT_ROOM ((uint64_t)8 * 1024)
 #define RESERVE_STEP ((uint64_t)4 * 1024)
 
-static int take_over(int fd, const char *path, struct error *err)
+static int take_over(int fd, const char *path, enum log_opening opening, struct error *err)
 {
 	struct stat status;
 	if (fstat(fd, &status) < 0)
@@ -19,25 +19,27 @@ static int take_over(int fd, const char *path, struct error *err)
 	/* Whoever made a file in a shared folder, or linked one there, would choose what we overwrite or who reads. */
 	if (!S_ISREG(status.st_mode) || status.st_nlink != 1 || status.st_uid != geteuid())
 		return error_set(err, EINVAL, "%s is not a plain file of your own; name another", path);
-	if (fchmod(fd, 0600) < 0 || ftruncate(fd, 0) < 0)
+	if (opening == LOG_FILE_REPLACED && (fchmod(fd, 0600) < 0 || ftruncate(fd, 0) < 0))
 		return error_from_errno(err, "replace %s", path);
 	return 0;
 }
 
-int log_file_create(struct log_file *file, const char *path, bool exclusive, struct error *err)
+int log_file_open(struct log_file *file, const char *path, enum log_opening opening, struct error *err)
 {
-	int flags = O_RDWR | O_CREAT | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC | (exclusive ? O_EXCL : 0);
-	AUTO_CLOSE int fd = open(path, flags, 0600);
+	static const int flags[] = {
+		[LOG_FILE_NEW] = O_CREAT | O_EXCL, [LOG_FILE_REPLACED] = O_CREAT, [LOG_FILE_CONTINUED] = 0
+	};
+	AUTO_CLOSE int fd = open(path, flags[opening] | O_RDWR | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
 	if (fd < 0)
-		return error_from_errno(err, "create %s", path);
+		return error_from_errno(err, "%s %s", opening == LOG_FILE_CONTINUED ? "open" : "create", path);
 
 	/* The lock belongs to the open file, so it lasts through forks until the last writer is gone. */
 	struct flock lock = { .l_type = F_WRLCK };
 	if (fcntl(fd, F_OFD_SETLK, &lock) < 0)
 		return errno == EAGAIN ? error_set(err, EBUSY, "%s is a running sandbox's log; name another", path)
 		                       : error_from_errno(err, "lock %s", path);
-	if (!exclusive)
-		TRY(take_over(fd, path, err));
+	if (opening != LOG_FILE_NEW)
+		TRY(take_over(fd, path, opening, err));
 
 	/* To write past this limit is to be killed by SIGXFSZ. */
 	struct rlimit limit = { RLIM_INFINITY, RLIM_INFINITY };
@@ -78,6 +80,12 @@ int log_file_cut(struct log_file *file, uint64_t end)
 {
 	file->reserved = 0;
 	return ftruncate(file->fd, (off_t)end) < 0 ? -errno : 0;
+}
+
+void log_file_retire(struct log_file *file)
+{
+	if (file->fd >= 0)
+		fcntl(file->fd, F_OFD_SETLK, &(struct flock){ .l_type = F_UNLCK });
 }
 
 bool log_file_is_live(int fd)

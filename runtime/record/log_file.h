@@ -10,8 +10,14 @@ struct log_file {
 	uint64_t limit;    /* RLIMIT_FSIZE */
 };
 
-/* `exclusive`: the file must be new. Otherwise one that nobody is writing is replaced. */
-MUST_CHECK int log_file_create(struct log_file *file, const char *path, bool exclusive, struct error *err);
+enum log_opening {
+	LOG_FILE_NEW,
+	LOG_FILE_REPLACED, /* or new */
+	LOG_FILE_CONTINUED,
+};
+
+/* EBUSY if the file is live. */
+MUST_CHECK int log_file_open(struct log_file *file, const char *path, enum log_opening opening, struct error *err);
 
 /* These return a bare negative errno. Only a `last` line may use the room that is kept. */
 MUST_CHECK int log_file_append(struct log_file *file, uint64_t end, struct bytes line, bool last);
@@ -20,5 +26,7 @@ MUST_CHECK int log_file_reserve(struct log_file *file, uint64_t end, uint64_t si
 /* Drops all from `end` on, and gives the kept room back. */
 MUST_CHECK int log_file_cut(struct log_file *file, uint64_t end);
 
-/* Whether any process still has the log, which `fd` is another opening of, from log_file_create. */
+/* A log is live from log_file_open until this, or until every process that has it is gone. */
+void log_file_retire(struct log_file *file);
+/* `fd` is a reader's own. */
 bool log_file_is_live(int fd);

@@ -62,6 +62,7 @@ static int check_record(struct log_check *check, struct bytes line, const struct
 {
 	struct digest stated = { DIGEST_PREFIX };
 	struct signature signature = { 0 };
+	size_t size = line.size + 1;
 	if (check->sealed)
 		return error_set(err, EBADMSG, "it was added after the seal");
 	if (!record || !take_end(&line, LINE_CLOSING, 0, NULL))
@@ -87,6 +88,7 @@ static int check_record(struct log_check *check, struct bytes line, const struct
 	if (is_seal)
 		TRY(check_seal(check, record, &hash, &signature, err));
 	check->records++;
+	check->size += size;
 	check->lost += record_number(record, "lost");
 	check->hash = hash;
 	return 0;
@@ -131,6 +133,7 @@ static int read_lines(int fd, char *line, struct reading *reading, struct error 
 	}
 	if (got < 0)
 		return error_from_code(err, (int)-got, "read");
+	reading->check.torn = size > 0 && reading->check.fault.code == 0;
 	if (size > 0)
 		note_fault(reading, "it is cut off");
 	return 0;

@@ -7,12 +7,14 @@
 /* What holds of the records up to the first fault. */
 struct log_check {
 	uint64_t records;
+	uint64_t size;
 	uint64_t lost; /* that the writer said it could not write */
 	bool sealed;
 	bool has_signature; /* a valid one, by `key` */
 	struct public_key key;
 	struct digest hash; /* of the last record */
 	struct error fault; /* its code is 0 if the chain is whole, sealed or not */
+	bool torn;          /* the only fault is an unfinished last line */
 };
 
 /* Gets each line that is a JSON object, also after a fault. It lasts only for the call. */

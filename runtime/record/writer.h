@@ -37,10 +37,7 @@ struct link {
 	enum record_type type;
 };
 
-/*
- * In memory that forks share, so that it outlives a writer that is killed. Whoever resumes takes nothing from the file
- * but its size, and so never signs what somebody else put there.
- */
+/* In memory that forks share, so that it outlives a writer that is killed: a fork resumes from this, not the file. */
 struct ledger {
 	struct link links[2]; /* the current one, and that of the record being written */
 	atomic_uint current;
@@ -68,6 +65,8 @@ struct audit {
 	const char *agent;
 	const char *tenant;
 	const char *path;
+	const char *named_path; /* the request's, for a writer that resumes and did not start */
+	bool started;
 	struct log_file file;
 	int key_fd;
 	struct ledger *ledger;
@@ -99,6 +98,8 @@ static inline struct link *writer_link(const struct audit *audit)
 {
 	return &audit->ledger->links[audit->ledger->current];
 }
+
+MUST_CHECK int writer_open_key(struct audit *audit, struct error *err);
 
 /* Only one record may be open at a time. */
 struct record record_begin(struct arena *arena, struct audit *audit, enum record_type type);

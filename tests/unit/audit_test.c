@@ -199,6 +199,32 @@ static void test_a_torn_line_is_dropped_and_counted(void **state)
 	assert_int_equal(assert_sound(f, audit_path(audit)).records, 3);
 }
 
+static int resume_afresh(struct fixture *f, const char *path)
+{
+	AUTO_AUDIT struct audit *audit = audit_new(audit_config_of(f, ""), plan_of(f, "default", ""),
+	                                           &(struct request_facts){ .audit_path = path });
+	TRY(audit_resume(audit, &f->err));
+	return audit_end(audit, &exited_well, &f->err);
+}
+
+static void test_another_process_resumes_from_the_file_unless_it_is_damaged(void **state)
+{
+	struct fixture *f = *state;
+	const char *path = audit_whole_log(f, "");
+	const char *log = file_text(f, path);
+	for (size_t size = strlen(log), step = 0; size > step; size -= step, step = 37) {
+		path = put_file(f, "cut", "");
+		AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+		assert_int_equal(fd_write_all(fd, log, size), 0);
+		bool torn = log[size - 1] != '\n';
+		assert_int_equal(resume_afresh(f, path), torn ? -EOWNERDEAD : 0);
+		assert_int_equal(assert_sound(f, path).lost, torn);
+	}
+	path = put_file(f, "damaged", "{}\n");
+	assert_int_equal(resume_afresh(f, path), -EBADMSG);
+	assert_string_equal(file_text(f, path), "{}\n");
+}
+
 static int listen_at(struct fixture *f, const char *name)
 {
 	struct sockaddr_un address = { .sun_family = AF_UNIX };
@@ -272,10 +298,10 @@ static void test_a_named_file_is_replaced_unless_it_is_live_or_a_link(void **sta
 	AUTO_AUDIT struct audit *audit = audit_started(f, "", &(struct request_facts){ .audit_path = path });
 	assert_int_equal(start_at(f, path), -EBUSY);
 	finish(f, audit);
-	audit_free(&audit);
 	assert_int_equal(symlink(path, other), 0);
 	assert_int_equal(start_at(f, other), -ELOOP);
 	assert_sound(f, path);
+	assert_int_equal(start_at(f, path), 0);
 }
 
 static size_t count_logs(struct fixture *f)
@@ -369,6 +395,7 @@ int main(void)
 		POLICY_TEST(test_a_full_log_counts_a_flood_and_still_takes_alerts),
 		POLICY_TEST(test_a_writer_killed_at_any_moment_is_resumed),
 		POLICY_TEST(test_a_torn_line_is_dropped_and_counted),
+		POLICY_TEST(test_another_process_resumes_from_the_file_unless_it_is_damaged),
 		POLICY_TEST(test_the_system_log_gets_records_and_never_holds_the_writer_up),
 		POLICY_TEST(test_without_a_file_the_other_sinks_are_told),
 		POLICY_TEST(test_a_named_file_is_replaced_unless_it_is_live_or_a_link),

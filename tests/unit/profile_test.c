@@ -237,13 +237,20 @@ static void the_schema_and_the_manual_have_every_profile_key(void **state)
 	assert_int_equal(count_keys(schema), count);
 }
 
+static size_t count_fields(const struct json *schema, const struct field *field)
+{
+	size_t count = 0;
+	for (; field->key; field++) {
+		const struct json *entry = property(schema, field->key);
+		count += field->fields ? count_fields(entry, field->fields) : 1;
+	}
+	return count;
+}
+
 static void the_schema_has_every_config_key(void **state)
 {
 	const struct json *schema = source_json(*state, "profiles/config.schema.json");
-	size_t count = 0;
-	for (const struct field *field = config_fields; field->key; field++, count++)
-		property(schema, field->key);
-	assert_int_equal(count_keys(schema), count);
+	assert_int_equal(count_keys(schema), count_fields(schema, config_fields));
 }
 
 static struct strings allowed_calls(struct fixture *f, const char *file, bool also_conditional)
