@@ -258,11 +258,11 @@ static int detach(int kept_fd, struct error *err)
 		                               : 0;
 
 	setsid();
+	prctl(PR_SET_NAME, "runberm-webhook");
 	pid_t grandchild = fork();
 	if (grandchild != 0)
 		_exit(grandchild < 0);
 	process_reset_signals();
-	prctl(PR_SET_NAME, "runberm-webhook");
 	if (fd_close_from(0, &kept_fd, 1, err) < 0 || chdir("/") < 0)
 		_exit(EXIT_FAILURE);
 	for (int fd = 0; fd <= STDERR_FILENO; fd++)
