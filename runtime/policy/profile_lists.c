@@ -90,6 +90,8 @@ static bool covers_no_less(const void *value, const void *base)
 {
 	const struct strings *patterns = value;
 	const struct strings *base_patterns = base;
+	if (base_patterns->count == 0)
+		return true;
 	FOR_EACH(pattern, *patterns)
 		if (**pattern == '!' && !strings_contain(*base_patterns, *pattern))
 			return false;
