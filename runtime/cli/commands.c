@@ -7,6 +7,7 @@ extern const struct command command_audit, command_check, command_complete, comm
 	command_state, command_task, command_update;
 
 static const struct command *const commands[] = {
+	&command_task,     /* task.c */
 	&command_create,   /* create.c */
 	&command_start,    /* control.c */
 	&command_run,      /* create.c */

@@ -12,6 +12,7 @@
 #include "base/path.h"
 #include "policy/profile.h"
 #include "record/advice.h"
+#include "task/pattern.h"
 #include "task/provenance.h"
 
 struct preparer {
@@ -137,10 +138,8 @@ static void withhold_policy_file(const struct preparer *preparer, const char *fi
 	char real[PATH_MAX];
 	if (!file || !profile_is_file(file) || !realpath(file, real) || !path_within(real, workspace))
 		return;
-	struct text pattern = { .arena = preparer->arena };
-	for (const char *character = real + strlen(workspace); *character; character++)
-		text_printf(&pattern, "%s%c", strchr("\\*?[ ", *character) ? "\\" : "", *character);
-	*LIST_PUSH(preparer->arena, preparer->task->withhold) = text_string(&pattern);
+	*LIST_PUSH(preparer->arena, preparer->task->withhold) =
+		pattern_of_path(preparer->arena, real + strlen(workspace) + 1);
 }
 
 static int choose_workspace(const struct preparer *preparer)

@@ -67,6 +67,8 @@ static int open_destinations(struct run *run, struct error *err)
 	if (options->changes && access(options->changes, W_OK) < 0 &&
 	    access(path_parent(run->arena, options->changes), W_OK) < 0)
 		return error_from_errno(err, "--changes %s", options->changes);
+	if (options->changes)
+		TRY(outputs_check_git(err));
 	if (!options->out)
 		return 0;
 	if (file_make_directories(AT_FDCWD, options->out, 0777, err) < 0)
