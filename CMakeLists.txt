@@ -12,6 +12,7 @@ include(cmake/libraries.cmake)
 include(cmake/embed.cmake)
 
 add_subdirectory(runtime)
+add_subdirectory(shim)
 
 enable_testing()
 add_subdirectory(tests)

@@ -1,0 +1,28 @@
+runberm_library(protobuf-c protobuf-c/protobuf-c.h libprotobuf-c-dev libprotobuf-c.a)
+find_program(PROTOC_C protoc-c)
+if(NOT PROTOC_C)
+  message(FATAL_ERROR "protoc-c is missing: install protobuf-c-compiler, or run scripts/install-deps build")
+endif()
+
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated}/proto)
+foreach(name incoming outgoing metrics)
+  list(APPEND definitions ${CMAKE_CURRENT_SOURCE_DIR}/proto/${name}.proto)
+  list(APPEND messages ${generated}/proto/${name}.pb-c.c ${generated}/proto/${name}.pb-c.h)
+endforeach()
+add_custom_command(OUTPUT ${messages} DEPENDS ${definitions} VERBATIM
+  COMMAND ${PROTOC_C} --proto_path=${CMAKE_CURRENT_SOURCE_DIR}/proto --c_out=${generated}/proto ${definitions})
+add_custom_target(shim_messages DEPENDS ${messages})
+set_source_files_properties(${messages} PROPERTIES COMPILE_OPTIONS -w)
+
+runberm_module(shim runberm_lifecycle runberm_record ext::protobuf-c)
+add_dependencies(runberm_shim shim_messages)
+target_sources(runberm_shim PRIVATE ${messages})
+target_include_directories(runberm_shim PUBLIC ${PROJECT_SOURCE_DIR})
+target_include_directories(runberm_shim SYSTEM PUBLIC ${generated})
+target_compile_definitions(runberm_shim PRIVATE RUNBERM_VERSION="${PROJECT_VERSION}")
+
+add_executable(containerd-shim-runberm-v2 main.c)
+target_link_libraries(containerd-shim-runberm-v2 runberm_shim)
+set_target_properties(containerd-shim-runberm-v2 PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+install(TARGETS containerd-shim-runberm-v2)

@@ -1,0 +1,285 @@
+#!/usr/bin/env bats
+# containerd with runberm's own shim, driven by ctr: a task's life, and its streams.
+
+load common
+load ../lib/shim
+
+setup() {
+	setup_test
+	setup_shim
+}
+
+idle() {
+	shim_run --detach --null-io "$@" "$IMAGE" c sleep 3600
+}
+
+remove() {
+	ctr tasks delete --force "${1:-c}"
+	ctr containers delete "${1:-c}"
+}
+
+# `ctr events` prints nothing when it has subscribed, so it is shown labels until one gets through.
+record_events() {
+	background command ctr --address "$CONTAINERD_SOCKET" events >"$WORK/events"
+	wait_until events_arrive
+}
+
+events_arrive() {
+	ctr namespaces label default "probe=$RANDOM" >/dev/null
+	[[ -s $WORK/events ]]
+}
+
+# Prints the topics of the task events, with the process's id for an exit, once the last has come.
+task_events() {
+	wait_until grep -q /tasks/delete "$WORK/events"
+	sed -En 's|.* /tasks/exit .*"id":"([^"]*)".*|exit:\1|p; s|.* /tasks/([a-z-]+) .*|\1|p' "$WORK/events" | uniq | xargs
+}
+
+@test "ctr run passes on the output, the errors and the status" {
+	run -42 --separate-stderr shim_run --rm "$IMAGE" c sh -c 'echo out; echo err >&2; exit 42'
+	assert_output out
+	# shellcheck disable=SC2154
+	assert_equal "$stderr" err
+	assert_shim_left_nothing
+}
+
+@test "input reaches the task, and ends" {
+	run -0 shim_run --rm "$IMAGE" c sha256sum < <(seq 200000)
+	assert_output "$(seq 200000 | sha256sum)"
+}
+
+@test "ctr run and exec give a terminal, of the caller's size" {
+	local ctr="ctr --address $CONTAINERD_SOCKET" script='until stty size 2>/dev/null | grep "30 100"; do sleep 0.01; done; tty'
+	run -3 on_terminal sh -c \
+		"stty rows 30 cols 100; $ctr run --runtime io.containerd.runberm.v2 --rm --tty $IMAGE t sh -c '$script; exit 3'"
+	assert_output_has $'30 100\n/dev/pts/0'
+	idle
+	run -0 on_terminal sh -c "stty rows 30 cols 100; $ctr tasks exec --tty --exec-id e c sh -c '$script'"
+	assert_output_has $'30 100\n/dev/pts/0'
+	remove
+	assert_shim_left_nothing
+}
+
+@test "exec, ps, metrics, pause, resume, kill and delete work, and each is announced in order" {
+	record_events
+	idle --memory-limit 67108864
+	run -5 ctr tasks exec --exec-id e c sh -c 'echo hello; exit 5'
+	assert_output hello
+	run -0 ctr tasks ps c
+	assert_equal "${#lines[@]}" 2
+	assert_output_has "$(task_field c 2)"
+	run -0 ctr tasks metrics --format json c
+	assert_equal "$(jq -c '[.pids.current, .pids.limit, (.memory | .usage_limit // .usage.limit)]' <<<"$output")" \
+		'[1,4096,67108864]'
+
+	ctr tasks pause c
+	task_has_status c PAUSED
+	run ! ctr tasks pause c
+	ctr tasks resume c
+	task_has_status c RUNNING
+	run ! ctr tasks delete c
+	ctr tasks kill --signal KILL c
+	wait_until task_has_status c STOPPED
+	run ! ctr tasks kill c
+	assert_output_has "not found"
+	run ctr tasks delete c
+	assert_output_has 137
+	ctr containers delete c
+	assert_equal "$(task_events)" "create start exec-added exec-started exit:e paused resumed exit:c delete"
+	assert_shim_left_nothing
+}
+
+@test "a paused task can be deleted" {
+	idle
+	ctr tasks pause c
+	remove
+	assert_shim_left_nothing
+}
+
+@test "a task that exits at once keeps its status and the order of its events" {
+	record_events
+	for _ in {1..15}; do
+		run -7 shim_run --rm "$IMAGE" c sh -c 'exit 7'
+	done
+	all_deleted() { (($(grep -c /tasks/delete "$WORK/events") == 15)); }
+	wait_until all_deleted
+	assert_equal "$(task_events)" "$(printf 'create start exit:c delete\n%.0s' {1..15} | xargs)"
+}
+
+@test "an exec's exit comes before the init's, with or without a pid namespace" {
+	use_profile compat
+	record_events
+	local sharing
+	for sharing in --env=A=1 --with-ns=pid:/proc/$$/ns/pid; do
+		: >"$WORK/events"
+		idle "$sharing"
+		ctr tasks exec --detach --exec-id e c sleep 3600
+		run -0 ctr tasks ps c
+		assert_output_has "ExecID:e"
+		kill -KILL "$(task_field c 2)"
+		wait_until task_has_status c STOPPED
+		remove
+		assert_equal "$(task_events)" "create start exec-added exec-started exit:e exit:c delete"
+	done
+	assert_shim_left_nothing
+}
+
+@test "all that an exec printed arrives, however slowly it is read" {
+	idle
+	local sum
+	sum=$(ctr tasks exec --exec-id e c seq 500000 | { sleep 0.5 && sha256sum; })
+	assert_equal "$sum" "$(seq 500000 | sha256sum)"
+}
+
+@test "an exec ends although its child keeps the streams" {
+	idle
+	run -4 ctr tasks exec --exec-id e c sh -c 'echo before; sleep 3600 & exit 4'
+	assert_output before
+}
+
+@test "a task whose output nobody reads still ends" {
+	local profile
+	for profile in default strict; do
+		use_profile "$profile"
+		shim_run --detach "$IMAGE" c sh -c 'touch /dev/shm/x; exec seq 10000000'
+		is_blocked() { grep -q 'pipe_write' "/proc/$(task_field c 2)/wchan"; }
+		wait_until is_blocked
+		remove
+	done
+	assert_shim_left_nothing
+}
+
+@test "an ordinary user can open /dev/stdout" {
+	idle
+	run -0 ctr tasks exec --user 1000 --exec-id e c sh -c 'id -u >/dev/stdout'
+	assert_output 1000
+}
+
+@test "running out of memory is announced before the exit" {
+	require_controller memory
+	record_events
+	run -137 shim_run --rm --memory-limit 16777216 "$IMAGE" c dd if=/dev/zero of=/dev/null bs=256M count=1
+	assert_equal "$(task_events)" "create start oom exit:c delete"
+}
+
+@test "file:// appends both streams to a file" {
+	shim_run --rm --log-uri "file://$WORK/new folder/log" "$IMAGE" c echo one
+	shim_run --rm --log-uri "file://$WORK/new folder/log" "$IMAGE" c sh -c 'echo two >&2'
+	assert_equal "$(xargs <"$WORK/new folder/log")" "one two"
+}
+
+@test "binary:// hands both streams to a program, and waits for it" {
+	cat >"$WORK/logger" <<-'END'
+		#!/bin/sh
+		exec 5>&-
+		echo "$CONTAINER_NAMESPACE $CONTAINER_ID $1 $(cat <&3) $(cat <&4)" >"$2"
+	END
+	chmod +x "$WORK/logger"
+	shim_run --rm --log-uri "binary://$WORK/logger?to+file=$WORK/log" "$IMAGE" c sh -c 'echo out; echo err >&2'
+	assert_equal "$(cat "$WORK/log")" "default c to file out err"
+
+	run ! shim_run --rm --log-uri "binary://$WORK/missing" "$IMAGE" c true
+	assert_output_has "run the logger $WORK/missing: no such file"
+	assert_shim_left_nothing
+}
+
+@test "errors reach ctr, and leave nothing" {
+	run ! shim_run --rm "$IMAGE" c no-such-command
+	assert_output_has "executable file not found"
+	run ! shim_run --rm --cgroup system.slice:test:c "$IMAGE" c true
+	assert_output_has "the systemd cgroup driver is not supported"
+
+	idle
+	run ! ctr tasks exec --exec-id e c no-such-command
+	assert_output_has "executable file not found"
+	run ! ctr tasks checkpoint c
+	assert_output_matches "no CRIU support.*not implemented"
+	task_has_status c RUNNING
+	remove
+	assert_shim_left_nothing
+}
+
+@test "two namespaces can have the same id, even with no cgroup path" {
+	shim_run --detach --null-io --cgroup '' --rootfs "$ROOTFS" c sleep 3600
+	CONTAINERD_NAMESPACE=other run -0 shim_run --rm --cgroup '' --rootfs "$ROOTFS" c echo beside
+	assert_output beside
+	task_has_status c RUNNING
+	remove
+	assert_shim_left_nothing
+}
+
+@test "a task, its output and its events survive a restart of containerd" {
+	mkdir "$WORK/shared"
+	shim_run --detach --mount "type=bind,src=$WORK/shared,dst=/mnt,options=rbind:rw" "$IMAGE" c sh -c '
+		await() { until [ -e /mnt/$1 ]; do sleep 0.02; done; }
+		await down; seq 20000; touch /mnt/printed; await attached; echo last; exit 9'
+	stop_containerd KILL
+	touch "$WORK/shared/down"
+	wait_until test -e "$WORK/shared/printed"
+	start_containerd
+	task_has_status c RUNNING
+
+	record_events
+	ctr tasks attach c >"$WORK/attached" </dev/null &
+	wait_until grep -qx 20000 "$WORK/attached"
+	touch "$WORK/shared/attached"
+	local status=0
+	wait $! || status=$?
+	assert_equal "$status" 9
+	assert_equal "$(cat "$WORK/attached")" "$(seq 20000 && echo last)"
+	assert_equal "$(task_events)" "exit:c delete"
+	ctr containers delete c
+	assert_shim_left_nothing
+}
+
+@test "an exit while containerd is away is there when it returns" {
+	idle
+	local pid
+	pid=$(task_field c 2)
+	stop_containerd
+	kill -KILL "$pid"
+	start_containerd
+	wait_until task_has_status c STOPPED
+	run ctr tasks delete c
+	assert_output_has 137
+	ctr containers delete c
+	assert_shim_left_nothing
+}
+
+@test "after kill -9 of a shim nothing is left, whatever the profile, running or paused" {
+	local profile pause
+	for profile in default compat; do
+		for pause in true false; do
+			use_profile "$profile"
+			idle
+			ctr tasks exec --detach --exec-id e c sleep 3600
+			! $pause || ctr tasks pause c
+			kill -KILL "$(shim_of c)"
+			assert_shim_left_nothing
+			wait_until ctr containers delete c
+		done
+	done
+}
+
+@test "a shim that is killed while containerd is away takes its container with it" {
+	idle
+	local pid shim
+	pid=$(task_field c 2) shim=$(shim_of c)
+	stop_containerd
+	kill -KILL "$shim"
+	wait_until has_ended "$pid"
+	start_containerd
+	ctr containers delete c
+	assert_shim_left_nothing
+}
+
+@test "a container does not outlive its supervisor, even while it is paused" {
+	idle
+	local supervisor
+	supervisor=$(pgrep --parent "$(shim_of c)" | grep -vx "$(task_field c 2)")
+	ctr tasks pause c
+	kill -KILL "$supervisor"
+	wait_until task_has_status c STOPPED
+	remove
+	assert_shim_left_nothing
+}
