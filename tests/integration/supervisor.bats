@@ -38,9 +38,9 @@ setup() {
 	local init pid
 	init=$(container_field c .pid)
 	for pid in "$(supervisor_of c)" "$(watchdog_of c)"; do
-		[[ $(readlink "/proc/$pid/ns/pid") == $(readlink /proc/self/ns/pid) ]]
-		[[ $(cgroup_of "$pid" pids) != $(cgroup_of "$init" pids) ]]
-		[[ $(ps -o sid= -p "$pid") != $(ps -o sid= -p $$) ]]
+		[[ $(readlink "/proc/$pid/ns/pid") == "$(readlink /proc/self/ns/pid)" ]]
+		[[ $(cgroup_of "$pid" pids) != "$(cgroup_of "$init" pids)" ]]
+		[[ $(ps -o sid= -p "$pid") != "$(ps -o sid= -p $$)" ]]
 		run -0 ls -l "/proc/$pid/fd" "/proc/$pid/cwd"
 		assert_output_lacks "$WORK"
 	done
@@ -98,7 +98,7 @@ setup() {
 
 @test "the deadline kills what ignores it, what is frozen, and what floods the supervisor" {
 	annotate io.runberm.timeout 500ms
-	set_script 'trap "" TERM; for i in 1 2 3; do while :; do probe syscall bpf || :; done >/dev/null & done; wait'
+	set_script 'trap "" TERM; for i in 1 2 3; do while :; do probe syscall bpf; done >/dev/null & done; wait'
 	run -137 runberm run c
 	assert_end timeout 124
 	(($(wc -l <"$(latest_log)") < 10))

@@ -10,7 +10,7 @@ setup() {
 }
 
 @test "denied calls are counted by name; a probe is quiet, and an escape attempt is one alert" {
-	contained 'for i in 1 2 3; do probe syscall mount || :; done; probe syscall userfaultfd || :'
+	contained 'for i in 1 2 3; do probe syscall mount; done; probe syscall userfaultfd'
 	assert_denials "syscall mount 3" "syscall userfaultfd 1"
 	assert_equal "$(records denial '[.escape, .quiet]' | xargs)" "[true,null] [null,true]"
 	assert_equal "$(records alert '"\(.what) \(.severity) \(.response)"')" "mount high record"
@@ -18,7 +18,7 @@ setup() {
 
 @test "a profile makes any kind of denial an alert" {
 	custom_profile default '{alerts: {syscall: "medium"}}'
-	contained 'probe syscall userfaultfd || :'
+	contained 'probe syscall userfaultfd'
 	assert_equal "$(records alert '"\(.what) \(.severity)"')" "userfaultfd medium"
 }
 
@@ -27,15 +27,15 @@ setup() {
 	count_listeners() {
 		[[ $(find "/proc/$(supervisor_of c)/fd" -lname '*seccomp*' | wc -l) == "$1" ]]
 	}
-	run -1 runberm exec c probe syscall bpf
+	assert_equal "$(inside "probe syscall bpf")" EPERM
 	wait_until count_listeners 1
 	runberm delete --force c
-	assert_equal "$(records exec .command)" '["probe","syscall","bpf"]'
+	assert_equal "$(records exec '.command | last')" "probe syscall bpf"
 	assert_denials "syscall bpf 1"
 }
 
 @test "strict kills at an escape attempt, before the call returns" {
-	set_script 'probe syscall mount || :; echo went on'
+	set_script 'probe syscall mount; echo went on'
 	run -0 runberm run c
 	assert_output_has "went on"
 
@@ -47,7 +47,7 @@ setup() {
 
 @test "a profile can freeze at an escape attempt, until an operator resumes" {
 	custom_profile default '{supervisor: {on_escape: "freeze"}}'
-	set_script 'probe syscall mount >/dev/null || :; echo went on'
+	set_script 'probe syscall mount >/dev/null; echo went on'
 	detached runberm run --detach c
 	wait_until has_record alert
 	has_status c paused
@@ -58,7 +58,7 @@ setup() {
 }
 
 @test "a profile that denies a call of runberm's own last steps gets an answer, not a hang" {
-	custom_profile default '{no_new_privs: false, seccomp: {deny: ["setgroups"]}}'
+	custom_profile default '{no_new_privs: false, seccomp: {deny: ["capset"]}}'
 	edit_config '.process.noNewPrivileges = false'
 	assert_refused "not permitted"
 }

@@ -66,7 +66,7 @@ static void a_flood_of_names_leaves_room_for_other_kinds_and_for_escapes(void **
 	struct fixture *f = *state;
 	struct denials tally = { 0 };
 	for (int i = 0; i < 1000; i++) {
-		struct denial write = { .kind = DENIAL_FILE, .what = arena_printf(&f->arena, "/%d%0999d", i, 0) };
+		struct denial write = { .kind = DENIAL_FILE, .what = arena_printf(&f->arena, "/%d-%0999d", i, 0) };
 		tally_find(&f->arena, &tally, &write)->count++;
 	}
 	assert_int_equal(tally.count, TALLY_NAMES_MAX + 1);
