@@ -15,7 +15,7 @@
 #define UNSPOOLED_MAX 8
 /* What a denial takes in the end's list, beside its text. */
 #define DENIAL_OVERHEAD 48
-#define BRIEF_MESSAGE_MAX 256
+#define BRIEF_MESSAGE_MAX 128
 
 /* Output that came before a record is written before it. */
 static struct record begin(struct arena *arena, struct audit *audit, enum record_type type, int *result,

@@ -7,8 +7,11 @@
 
 #include "base/fd.h"
 
-/* Enough for a seal, and an end without its lists. */
-#define KEPT_ROOM ((uint64_t)8 * 1024)
+/*
+ * Enough for a seal, and an end without its lists. What they leave of it is at most a block, and is not given back:
+ * freeing a block can take a millisecond, which a short task would notice.
+ */
+#define KEPT_ROOM ((uint64_t)3 * 1024)
 #define RESERVE_STEP ((uint64_t)4 * 1024)
 
 static int take_over(int fd, const char *path, enum log_opening opening, struct error *err)
@@ -78,6 +81,8 @@ int log_file_append(struct log_file *file, uint64_t end, struct bytes line, bool
 
 int log_file_cut(struct log_file *file, uint64_t end)
 {
+	if (lseek(file->fd, 0, SEEK_END) == (off_t)end)
+		return 0;
 	file->reserved = 0;
 	return ftruncate(file->fd, (off_t)end) < 0 ? -errno : 0;
 }

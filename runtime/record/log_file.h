@@ -23,7 +23,7 @@ MUST_CHECK int log_file_open(struct log_file *file, const char *path, enum log_o
 MUST_CHECK int log_file_append(struct log_file *file, uint64_t end, struct bytes line, bool last);
 /* Makes sure of `size` bytes from `end` on. */
 MUST_CHECK int log_file_reserve(struct log_file *file, uint64_t end, uint64_t size);
-/* Drops all from `end` on, and gives the kept room back. */
+/* Drops all from `end` on. */
 MUST_CHECK int log_file_cut(struct log_file *file, uint64_t end);
 
 /* A log is live from log_file_open until this, or until every process that has it is gone. */

@@ -9,7 +9,7 @@
 /* What a text costs beyond its bytes, so that a list of empty ones is bounded too. */
 #define TEXT_OVERHEAD 8
 /* For what record_commit adds to a record, and then a seal. */
-#define TRAILER_MAX 2048
+#define TRAILER_MAX 1024
 #define ELLIPSIS "[...]"
 
 /* How much of audit.log_size a record may fill. A flood leaves room for what matters more. */

@@ -109,6 +109,20 @@ fill_disk() {
 	assert_output_has canary-two
 }
 
+@test "a task's code and output are recorded, without its secrets" {
+	mkdir "$WORK/space"
+	cd "$WORK/space"
+	# shellcheck disable=SC2016
+	echo 'echo "it is $API_TOKEN"' >job.sh
+	run -0 runberm task --audit "$WORK/task.jsonl" --env API_TOKEN=canary-one -- sh job.sh
+	assert_output_has "it is canary-one"
+	run -0 runberm audit show "$WORK/task.jsonl"
+	assert_output_has '| echo "it is $'
+	assert_output_has "| it is [redacted]"
+	assert_output_lacks canary-one
+	runberm audit verify "$WORK/task.jsonl"
+}
+
 @test "verify names the line that was changed, and finds a log without its end" {
 	raise_alert edited
 	local log
