@@ -54,12 +54,12 @@ void tree_free(struct tree *tree)
 	arena_free(&tree->arena);
 }
 
-static int place_in(int folder_fd, const char *name, struct place *out, struct error *err)
+static int identify_folder(struct place *place, struct error *err)
 {
 	struct stat status;
-	if (fstat(folder_fd, &status) < 0)
+	if (fstat(place->folder_fd, &status) < 0)
 		return error_from_errno(err, "look at its folder");
-	*out = (struct place){ folder_fd, status.st_ino, name };
+	place->folder = status.st_ino;
 	return 0;
 }
 
@@ -91,8 +91,8 @@ static int make_opaque(struct tree *tree, int dir_fd, const char *name, unsigned
 	AUTO_CLOSEDIR DIR *folder = fd_open_directory(dir_fd, name);
 	if (!folder)
 		return error_from_errno(err, "open %s", name);
-	struct place place;
-	TRY(place_in(dirfd(folder), OPAQUE, &place, err));
+	struct place place = { .folder_fd = dirfd(folder), .name = OPAQUE };
+	TRY(identify_folder(&place, err));
 	if (is_own(tree, &place))
 		return 0;
 	TRY(note_own(tree, &place, err));
@@ -129,8 +129,8 @@ static int apply_whiteout(struct tree *tree, const char *parent, const char *nam
 		return folder_fd == -ENOENT || folder_fd == -ENOTDIR ? 0 : folder_fd;
 	if (streq(name, OPAQUE))
 		return make_opaque(tree, folder_fd, ".", 0, err);
-	struct place place;
-	TRY(place_in(folder_fd, hidden, &place, err));
+	struct place place = { .folder_fd = folder_fd, .name = hidden };
+	TRY(identify_folder(&place, err));
 	return remove_lower(tree, &place, 0, err);
 }
 
@@ -225,8 +225,8 @@ static int make_hard_link(struct tree *tree, const struct place *place, const ch
 	AUTO_CLOSE int folder_fd = in_root_open(tree->root_fd, path_parent(&arena, path), O_PATH | O_DIRECTORY, err);
 	if (folder_fd < 0)
 		return error_wrap(err, "link to %s", target);
-	struct place source;
-	TRY(place_in(folder_fd, path_name(path), &source, err));
+	struct place source = { .folder_fd = folder_fd, .name = path_name(path) };
+	TRY(identify_folder(&source, err));
 	if (compare_places(&source, place) == 0)
 		return 0;
 
@@ -289,8 +289,8 @@ static int apply(struct tree *tree, const struct tree_entry *given, struct error
 	AUTO_CLOSE int folder_fd = make_parent(tree, parent, err);
 	if (folder_fd < 0)
 		return folder_fd;
-	struct place place;
-	TRY(place_in(folder_fd, *name ? name : ".", &place, err));
+	struct place place = { .folder_fd = folder_fd, .name = *name ? name : "." };
+	TRY(identify_folder(&place, err));
 	TRY(make(tree, &place, &entry, err));
 	return note_own(tree, &place, err);
 }

@@ -4,26 +4,6 @@
 load ../lib/helpers
 load ../lib/image_cache
 
-REGISTRY=127.0.0.1:5000
-
-start_registry() {
-	require_command skopeo docker-registry curl
-	mkdir -p home/.config/containers
-	printf '[[registry]]\nlocation = "%s"\ninsecure = true\n' "$REGISTRY" >home/.config/containers/registries.conf
-	cat >registry.yml <<-END
-		version: 0.1
-		storage: {filesystem: {rootdirectory: $WORK/registry}}
-		http: {addr: "$REGISTRY"}
-	END
-	background docker-registry serve registry.yml &>registry.log
-	wait_until curl --noproxy '*' -fso /dev/null "http://$REGISTRY/v2/"
-}
-
-# push NAME [SKOPEO-OPTIONS]: from ./layout.
-push() {
-	skopeo copy --quiet --dest-tls-verify=false "${@:2}" oci:layout:latest "docker://$REGISTRY/$1"
-}
-
 # blob JQ-PATH: prints the file of a blob that the manifest in ./layout names.
 blob() {
 	local manifest
@@ -194,10 +174,10 @@ stall_pull() {
 	start_registry
 	make_layout ./layout --architecture s390x "file foreign"
 	make_layout ./layout "file native"
-	local digest
-	digest=$(sha256sum <layout/index.json | cut -d' ' -f1)
-	mv layout/index.json "layout/blobs/sha256/$digest"
-	jq -n --arg digest "sha256:$digest" --argjson size "$(stat -c %s "layout/blobs/sha256/$digest")" \
+	local index
+	index=$(sha256sum <layout/index.json | cut -d' ' -f1)
+	mv layout/index.json "layout/blobs/sha256/$index"
+	jq -n --arg digest "sha256:$index" --argjson size "$(stat -c %s "layout/blobs/sha256/$index")" \
 		'{schemaVersion: 2, manifests: [{mediaType: "application/vnd.oci.image.index.v1+json", $digest, $size,
 		  annotations: {"org.opencontainers.image.ref.name": "latest"}}]}' >layout/index.json
 	push multi --all

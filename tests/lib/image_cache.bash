@@ -50,3 +50,23 @@ contents() {
 assert_cache_empty() {
 	assert_equal "$(find "$CACHE" -mindepth 2)" ""
 }
+
+REGISTRY=127.0.0.1:5000
+
+start_registry() {
+	require_command skopeo docker-registry curl
+	mkdir -p home/.config/containers
+	printf '[[registry]]\nlocation = "%s"\ninsecure = true\n' "$REGISTRY" >home/.config/containers/registries.conf
+	cat >registry.yml <<-END
+		version: 0.1
+		storage: {filesystem: {rootdirectory: $WORK/registry}}
+		http: {addr: "$REGISTRY"}
+	END
+	background docker-registry serve registry.yml &>registry.log
+	wait_until curl --noproxy '*' -fso /dev/null "http://$REGISTRY/v2/"
+}
+
+# push NAME [SKOPEO-OPTIONS]: from ./layout.
+push() {
+	skopeo copy --quiet --dest-tls-verify=false "${@:2}" oci:layout:latest "docker://$REGISTRY/$1"
+}
