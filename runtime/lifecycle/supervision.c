@@ -217,7 +217,8 @@ int supervision_start(struct container *container, const struct spawn *init, str
 	}
 	TRY(decoys_arm(&supervision->decoys, container->dir_fd, err));
 	pid_t pid = fork_supervisor(container, init, err);
-	TRY(pid);
+	if (pid < 0)
+		return error_wrap(err, "%s/%s", container->runtime->root, container->id);
 	container->supervisor_pid = pid;
 	relay_close(&supervision->relay);
 	decoys_close(&supervision->decoys);

@@ -29,7 +29,7 @@ int supervisor_listen(int dir_fd, struct error *err)
 	struct sockaddr_un address = address_in(dir_fd);
 	AUTO_CLOSE int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
 	if (fd < 0 || bind(fd, (struct sockaddr *)&address, sizeof(address)) < 0 || listen(fd, SOMAXCONN) < 0)
-		return error_from_errno(err, "make the supervisor's socket in the state folder");
+		return error_from_errno(err, "make " SUPERVISOR_SOCKET);
 	return fd_take(&fd);
 }
 

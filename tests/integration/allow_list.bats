@@ -27,7 +27,8 @@ assert_left_out() {
 
 	restore_config
 	for profile in default strict; do
-		use_profile "$profile"
+		# To see the filter's answer, which strict would not let the probe live to print.
+		custom_profile "$profile" '{supervisor: {on_escape: "record"}}'
 		contained "$script"
 		mapfile -t answers <<<"$output"
 		for i in "${!calls[@]}"; do
