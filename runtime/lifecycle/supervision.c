@@ -256,9 +256,11 @@ void supervision_abort(struct container *container, enum end_reason reason, cons
 	if (container->supervisor_pid > 0) {
 		if (supervisor_conclude(container->arena, container->dir_fd, &end, &result, &complaint, &err) < 0)
 			process_signal(supervision->supervisor_fd, SIGKILL);
-	} else if ((!supervision->has_start_record && write_start_record(container, &err) < 0) |
-	           (audit_end(supervision->audit, &end, &err) < 0)) {
-		complaint = err.message;
+	} else {
+		if (!supervision->has_start_record && write_start_record(container, &err) < 0)
+			complaint = err.message;
+		if (audit_end(supervision->audit, &end, &err) < 0)
+			complaint = err.message;
 	}
 	/* The caller is owed one line, about why the create failed. */
 	if (complaint)

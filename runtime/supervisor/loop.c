@@ -155,7 +155,7 @@ static void fill_slots(const struct watch *watch, struct pollfd *slots)
 	slots[SLOT_SOCKET] = input(requests_have_room(watch) ? watch->socket_fd : -1);
 	slots[SLOT_SIGNALS] = input(watch->signal_fd);
 	slots[SLOT_OOM] = input(watch->oom.fd);
-	for (size_t i = 0; i < RELAY_STREAMS; i++)
+	for (enum audit_stream i = AUDIT_STDOUT; i <= AUDIT_STDERR; i++)
 		slots[SLOT_RELAY + i] = relay_watch(watch->setup.relay, i);
 	for (size_t i = 0; i < CLIENTS_MAX; i++)
 		slots[SLOT_CLIENTS + i] = input(watch->clients[i].waiting ? -1 : watch->clients[i].fd);
@@ -179,7 +179,7 @@ static void turn(struct watch *watch)
 		on_decoy(watch);
 	if (slots[SLOT_OOM].revents)
 		on_oom(watch);
-	for (size_t i = 0; i < RELAY_STREAMS; i++)
+	for (enum audit_stream i = AUDIT_STDOUT; i <= AUDIT_STDERR; i++)
 		if (slots[SLOT_RELAY + i].revents || relay_is_due(relay, i))
 			on_output(watch, i);
 	if (slots[SLOT_INIT].revents)

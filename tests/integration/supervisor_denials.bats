@@ -120,6 +120,7 @@ assert_decoy_kills() {
 	install -m 755 "$RUNBERM" "$WORK/runberm"
 	export HOME=$WORK/home XDG_RUNTIME_DIR=$WORK/home
 	mkdir "$HOME"
+	# shellcheck disable=SC2034
 	LOGS=$HOME
 	rm config.json
 	chown -hR "$ORDINARY_UID:$ORDINARY_UID" "$HOME" "$BUNDLE"
