@@ -234,11 +234,12 @@ killed_caller_leaves_nothing() {
 
 @test "a failed task ends with what was denied, and the profile that it prints allows that" {
 	with_probe
-	run ! task -- /in/probe syscall userfaultfd 1
+	local script='test "$(/in/probe syscall userfaultfd 1)" != EPERM'
+	run -1 task -- sh -c "$script"
 	assert_denied syscall userfaultfd
 	[[ ${lines[-1]} == *userfaultfd* ]]
 	echo "{${lines[-1]#*\{}" >"$WORK/mine.json"
-	run -0 task --profile "$WORK/mine.json" -- /in/probe syscall userfaultfd 1
+	run -0 task --profile "$WORK/mine.json" -- sh -c "$script"
 }
 
 @test "--explain prints the plan and runs nothing" {

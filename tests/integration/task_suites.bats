@@ -20,6 +20,15 @@ for_both_callers() {
 	assert_output_has "$1"
 }
 
+@test "this project's own unit tests pass" {
+	local source build
+	source=$(readlink -f "$BATS_TEST_DIRNAME/../..") build=$(dirname "$RUNBERM")
+	[[ $build == "$source"/* && -d $build/tests/unit ]] || skip "needs the unit tests built beneath the source"
+	(cd "$source" && cp -a --parents docs man profiles seccomp tests "${build#"$source"/}"/tests/unit/*_test "$PROJECT")
+	# shellcheck disable=SC2016
+	for_both_callers PASSED sh -c 'printf "%s\n" "$0"/tests/unit/*_test | xargs -P 2 -n 1 env' "${build#"$source"/}"
+}
+
 @test "a Python unittest suite passes" {
 	[[ -x /usr/bin/python3 ]] || skip "needs /usr/bin/python3"
 	cat >test_ordinary.py <<-'PYTHON'

@@ -180,7 +180,7 @@ static void a_saved_profile_is_restored_as_it_was(void **state)
 static struct bytes source_file(struct fixture *f, const char *name)
 {
 	struct bytes text;
-	const char *path = arena_printf(&f->arena, SOURCE_DIR "/%s", name);
+	const char *path = source_path(&f->arena, name);
 	assert_int_equal(file_read(&f->arena, AT_FDCWD, path, INPUT_FILE_MAX, &text, &f->err), 0);
 	return text;
 }

@@ -114,6 +114,9 @@ static int supervise(const struct seccomp_plan *plan, const struct probe *probe,
 static void the_listener_hears_a_denial_that_the_engine_denies_too_and_a_write(void **state)
 {
 	(void)state;
+	/* A process can have only one listener, and a sandbox around us may have it. */
+	if (prctl(PR_GET_SECCOMP) != 0)
+		skip();
 	AUTO_ARENA struct arena arena = { 0 };
 	struct seccomp_plan plan = { engine_list(&arena), "strict", .notify = true, .notify_writes = true };
 	struct seccomp_notice notice;

@@ -248,7 +248,7 @@ static void both_examples_parse(void **state)
 	assert_int_equal(spec->resources.devices.count, 1);
 
 	assert_int_equal(spec_parse(&arena, spec_example(&arena, true, 7, 8), "/b", &spec, &err), 0);
-	assert_true(!spec->namespaces[NAMESPACE_NETWORK].listed && spec->namespaces[NAMESPACE_USER].listed);
+	assert_true(spec->namespaces[NAMESPACE_NETWORK].listed && spec->namespaces[NAMESPACE_USER].listed);
 	assert_true(spec->uid_maps.items[0].host_id == 7 && spec->gid_maps.items[0].host_id == 8);
 	assert_true(spec->mounts.items[5].bind && spec->mounts.items[5].recursive);
 }

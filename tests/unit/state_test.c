@@ -6,7 +6,7 @@
 #include "lifecycle/state.h"
 
 /* As version 1 wrote it. It must open in every later release, so this file never changes. */
-#define VERSION_1 SOURCE_DIR "/tests/fuzz/corpus/state/version-1.json"
+#define VERSION_1 "tests/fuzz/corpus/state/version-1.json"
 
 static void assert_is_the_sample(const struct container *container)
 {
@@ -30,7 +30,7 @@ static void version_1_opens_whole_and_survives_a_rewrite(void **state)
 	AUTO_ARENA struct arena arena = { 0 };
 	struct error err;
 	struct bytes text;
-	assert_int_equal(file_read(&arena, AT_FDCWD, VERSION_1, INPUT_FILE_MAX, &text, &err), 0);
+	assert_int_equal(file_read(&arena, AT_FDCWD, source_path(&arena, VERSION_1), INPUT_FILE_MAX, &text, &err), 0);
 	struct container first = { .arena = &arena };
 	assert_int_equal(state_decode(&first, text, &err), 0);
 	assert_is_the_sample(&first);

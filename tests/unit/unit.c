@@ -1,10 +1,12 @@
 #include "unit.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
+#include "base/path.h"
 
 uint64_t random_next(uint64_t *seed)
 {
@@ -22,6 +24,13 @@ void assert_contains(const char *text, const char *part)
 {
 	if (!strstr(text, part))
 		fail_msg("\"%s\" does not contain \"%s\"", text, part);
+}
+
+const char *source_path(struct arena *arena, const char *name)
+{
+	char self[PATH_MAX];
+	assert_non_null(realpath("/proc/self/exe", self));
+	return arena_printf(arena, "%s/" WAY_TO_SOURCE "/%s", path_parent(arena, self), name);
 }
 
 const char *scratch_make(struct arena *arena)
