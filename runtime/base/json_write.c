@@ -3,10 +3,25 @@
 
 #include <inttypes.h>
 
+/* How many bytes from the start need no thought. */
+static size_t plain_length(const char *data, size_t size)
+{
+	size_t length = 0;
+	while (length < size && data[length] >= ' ' && data[length] < 0x7f && data[length] != '"' &&
+	       data[length] != '\\')
+		length++;
+	return length;
+}
+
 static void put_quoted(struct text *text, struct bytes string)
 {
 	text_add(text, "\"");
 	for (size_t at = 0, length; at<string.size; at += length> 0 ? length : 1) {
+		length = plain_length(string.data + at, string.size - at);
+		if (length > 0) {
+			text_add_bytes(text, string.data + at, length);
+			continue;
+		}
 		unsigned char first = (unsigned char)string.data[at];
 		length = text_utf8_length(string.data + at, string.size - at);
 		if (length == 0)

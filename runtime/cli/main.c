@@ -1,5 +1,6 @@
 /* Reads the command line, runs one command, and turns its error into a line and an exit status. */
 #include <fcntl.h>
+#include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -10,6 +11,7 @@
 #include "sandbox/executable.h"
 
 #define EXIT_UNKNOWN_COMMAND 3
+#define HEAP_SLACK (1024 * 1024)
 
 static const struct log plain_stderr = { .fd = STDERR_FILENO, .format = LOG_FORMAT_PLAIN };
 
@@ -85,6 +87,9 @@ static int execute(struct arena *arena, const struct command_line *line, char **
 
 int main(int argc, char **argv)
 {
+	/* Giving memory back to the kernel, only to fault it in again, is a waste in so short a life. */
+	mallopt(M_TRIM_THRESHOLD, HEAP_SLACK);
+
 	struct error err;
 	if (inherited_open_streams(&err) < 0)
 		return fail(&plain_stderr, &err, EXIT_FAILURE);

@@ -45,7 +45,8 @@ static int plan_network(const struct planner *planner)
 	if (plan->spec.net_devices.count > 0 && !planner->profile->permit.net_devices)
 		return planner_refuse(planner->profile, planner->err, "permit.net_devices",
 		                      "the host's network device %s", plan->spec.net_devices.items[0].key);
-	plan->deny_egress = planner->profile->egress == PROFILE_EGRESS_DENY;
+	plan->loopback_only = plan->spec.is_task;
+	plan->deny_egress = !plan->loopback_only && planner->profile->egress == PROFILE_EGRESS_DENY;
 	return 0;
 }
 

@@ -42,6 +42,7 @@ struct landlock_plan {
 struct cgroup_plan {
 	const char *path; /* clean. Absolute: from each hierarchy's root. Relative: beside or beneath ours. */
 	bool required;    /* if not, a rootless caller who may not make cgroups goes without */
+	bool lean;        /* on v1, it stays out of the hierarchies that neither limit, count nor freeze it */
 	struct spec_resources resources; /* with the profile's limits; device rules start from deny-all */
 	struct strings defaulted;        /* limits that only the profile's defaults set: "pids", "memory", "cpus" */
 	struct strings lowered; /* set by the engine's defaults and lowered to a ceiling: "pids from 2048 to 64" */
@@ -84,8 +85,9 @@ struct plan {
 	struct landlock_plan landlock;
 	struct supervision_plan supervision;
 
-	bool deny_egress;
-	bool bind_devices; /* no device node can be made here, so the host's are bound */
+	bool deny_egress;   /* by rules in its network namespace */
+	bool loopback_only; /* its namespace will never have a device, so it needs none */
+	bool bind_devices;  /* no device node can be made here, so the host's are bound */
 	/*
 	 * What only the opened object can show is checked by the sandbox, which refuses with plan_refuse():
 	 * that a joined namespace is the host's, or that a bind's source is the host's root or one of `engine_sockets`.

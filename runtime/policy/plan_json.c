@@ -147,7 +147,7 @@ static void put_walls(struct json_writer *writer, const struct plan *plan)
 	json_put_i64(writer, "abi", plan->landlock.abi);
 	json_put_strings(writer, "writable", plan->landlock.writable);
 	json_end_object(writer);
-	json_put_string(writer, "egress", plan->deny_egress ? "deny" : "engine");
+	json_put_string(writer, "egress", plan->deny_egress || plan->loopback_only ? "deny" : "engine");
 }
 
 static void put_optional(struct json_writer *writer, const char *key, struct optional_u64 limit)

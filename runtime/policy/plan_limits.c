@@ -294,6 +294,7 @@ int plan_cgroup(const struct planner *planner)
 	TRY(plan_cgroup_path(planner));
 	cgroup->required = !planner->host->rootless || spec->cgroups_path || asks_for_limits(&spec->resources) ||
 	                   has_cgroup_ceiling(planner->profile);
+	cgroup->lean = spec->is_task;
 	cgroup->resources = spec->resources;
 	apply_defaults(limiter, &planner->profile->defaults);
 	return apply_ceilings(limiter);

@@ -119,8 +119,9 @@ static void put_walls(struct text *text, const struct plan *plan)
 		         plan->profile->landlock == PROFILE_LANDLOCK_OFF ? "off"
 		                                                         : "off: this kernel lacks ABI 2 (Linux 5.19)");
 	put_line(text, "Egress",
-	         plan->deny_egress ? "denied, but for loopback and replies to inbound connections"
-	                           : "left to the engine");
+	         plan->loopback_only ? "none: it has only loopback"
+	         : plan->deny_egress ? "denied, but for loopback and replies to inbound connections"
+	                             : "left to the engine");
 }
 
 static void put_root(struct text *text, const struct plan *plan)

@@ -73,29 +73,33 @@ int bind_source_open(const struct sandbox *sandbox, const struct spec_mount *mou
 	return fd_take(&mount_fd);
 }
 
-static int open_mapping(const struct spec_mount *mount, pid_t pid, struct error *err)
+static int open_mapping(const struct sandbox *sandbox, const struct spec_mount *mount, pid_t pid, struct error *err)
 {
-	AUTO_CLOSE int proc_fd = procfs_open(err);
-	if (proc_fd < 0)
-		return proc_fd;
+	AUTO_CLOSE int own_proc_fd = -1;
+	if (sandbox->proc_fd < 0)
+		TRY(own_proc_fd = procfs_open(err));
+	int proc_fd = sandbox->proc_fd < 0 ? own_proc_fd : sandbox->proc_fd;
 	if (mount->uid_maps.count == 0 && mount->gid_maps.count == 0)
 		return idmap_open_namespace(proc_fd, pid, err);
 	return idmap_make_namespace(proc_fd, mount->uid_maps, mount->gid_maps, err);
 }
 
-/* Still the host's root, but in the container's mount namespace: a source may lie under an earlier mount. */
+/* As the host's root. With a `pid_fd`, from that process's mount namespace: a source may lie under an earlier mount. */
 static int send_source(const struct sandbox *sandbox, const struct spec_mount *mount, pid_t pid, int pid_fd,
                        struct error *err)
 {
 	AUTO_CLOSE int mapping_fd = -1;
-	if (mount->idmap != MOUNT_IDMAP_NONE && (mapping_fd = open_mapping(mount, pid, err)) < 0)
+	if (mount->idmap != MOUNT_IDMAP_NONE && (mapping_fd = open_mapping(sandbox, mount, pid, err)) < 0)
 		return mapping_fd;
-	if (setns(pid_fd, CLONE_NEWNS) < 0)
+	if (pid_fd >= 0 && setns(pid_fd, CLONE_NEWNS) < 0)
 		return error_from_code(err, mapping_fd < 0 ? EACCES : errno, "bind %s", mount->source);
 
 	AUTO_CLOSE int mount_fd = mount_clone(AT_FDCWD, mount->source, mount->recursive, err);
 	if (mount_fd < 0)
 		return mount_fd;
+	/* A clone from our own namespace would share mounts with the host. */
+	if (pid_fd < 0)
+		TRY(mount_set_propagation(mount_fd, MS_REC | MS_PRIVATE, err));
 	if (mapping_fd >= 0)
 		TRY(mount_set_idmap(mount_fd, mapping_fd, mount->idmap == MOUNT_IDMAP_RECURSIVE, err));
 	return channel_send(sandbox->channel_fd, MESSAGE_GO, 0, mount_fd, err);
@@ -109,6 +113,10 @@ int bind_source_serve(const struct sandbox *sandbox, int index, pid_t pid, int p
 		mount = &mounts->items[index];
 	if (!mount || !mount->bind)
 		return error_set(err, EPROTO, "the container's process asked for a mount that was not planned");
+
+	/* The lower layer of a task's overlay is the host's folder as we see it, which spares a process. */
+	if (mount->idmap != MOUNT_IDMAP_NONE && (mount->copy_on_write || index == ROOT_INDEX))
+		return send_source(sandbox, mount, pid, -1, err);
 
 	pid_t helper = process_clone(0, -1, NULL);
 	if (helper < 0)

@@ -78,6 +78,17 @@ static int check_unused(const struct cgroup *cgroup, struct error *err)
 	return 0;
 }
 
+/* Each v1 hierarchy costs a start about as much as a mount. A budget for disk I/O sits above an absolute path. */
+static bool is_essential(struct arena *arena, const struct cgroup_hierarchy *hierarchy, const struct cgroup_plan *plan)
+{
+	struct strings essential = text_split(arena, "cpu cpuacct memory pids devices freezer", " ");
+	struct strings controllers = text_split(arena, hierarchy->controllers, ",");
+	FOR_EACH(controller, controllers)
+		if (strings_contain(essential, *controller) || (streq(*controller, "blkio") && plan->path[0] == '/'))
+			return true;
+	return controllers.count == 0;
+}
+
 int cgroup_locate(struct arena *arena, const struct cgroup_plan *plan, const struct host *host, struct cgroup *out,
                   struct error *err)
 {
@@ -93,6 +104,8 @@ int cgroup_locate(struct arena *arena, const struct cgroup_plan *plan, const str
 
 	struct cgroup cgroup = { .owner = cgroup_new_owner(arena) };
 	FOR_EACH(hierarchy, own.hierarchies) {
+		if (plan->lean && !is_essential(arena, hierarchy, plan))
+			continue;
 		const char *folder = NULL;
 		int result = choose_folder(arena, hierarchy, plan->path, cgroup_is_unified(&own), host->rootless,
 		                           &folder, err);

@@ -100,6 +100,7 @@ struct spec {
 	struct spec_process *process; /* may be NULL until start */
 	const char *root_path;        /* absolute */
 	bool root_readonly;
+	bool is_task; /* no engine will give it a network, or look into its cgroup */
 	/* For a task without an image: root_path is only a mount point, and the root starts out as these files. */
 	struct planted_files root_files;
 	const struct spec_mount *root_bind; /* for a task whose image needs an idmap: root_path, as that bind */

@@ -224,6 +224,7 @@ static void give_to_task_user(struct arena *arena, const struct spec *spec, stru
 static int amend_spec(const struct preparer *preparer, struct spec *spec)
 {
 	const struct task_parts *parts = &preparer->task->parts;
+	spec->is_task = true;
 	if (parts->host_root)
 		spec->root_files = parts->host_root->files;
 	if (preparer->options->rootfs && parts->ids.privileged) {

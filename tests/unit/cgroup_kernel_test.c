@@ -454,7 +454,8 @@ static int enclosed(const char *layout, const char *command)
 {
 	pid_t pid = fork();
 	if (pid == 0) {
-		execl(source_path(&(struct arena){ 0 }, "tests/lib/enclose"), "enclose", "--cgroups", layout, command, NULL);
+		execl(source_path(&(struct arena){ 0 }, "tests/lib/enclose"), "enclose", "--cgroups", layout, command,
+		      NULL);
 		_exit(ENCLOSE_FAILED);
 	}
 	int status;

@@ -40,7 +40,8 @@ static const char *read_manual(struct arena *arena)
 {
 	struct bytes page;
 	struct error err;
-	assert_int_equal(file_read(arena, AT_FDCWD, source_path(arena, "man/runberm.1"), INPUT_FILE_MAX, &page, &err), 0);
+	assert_int_equal(file_read(arena, AT_FDCWD, source_path(arena, "man/runberm.1"), INPUT_FILE_MAX, &page, &err),
+	                 0);
 	struct text plain = { .arena = arena };
 	for (const char *next = page.data; *next; next++)
 		if (!starts_with(next, "\\-"))
