@@ -100,9 +100,8 @@ static int use_image(const struct preparer *preparer)
 {
 	struct task *task = preparer->task;
 	struct image *image = &task->image;
-	if (image_open(preparer->arena, preparer->options->image, &preparer->runtime->host, preparer->runtime->log,
-	               image, preparer->err) < 0)
-		return error_wrap(preparer->err, "--image");
+	TRY(image_open(preparer->arena, preparer->options->image, &preparer->runtime->host, preparer->runtime->log,
+	               image, preparer->err));
 	task->parts.image = image;
 	task->parts.root_path = image->root;
 	task->facts.image_digest = image->digest;
