@@ -141,7 +141,7 @@ task_events() {
 	local profile
 	for profile in default strict; do
 		use_profile "$profile"
-		shim_run --detach "$IMAGE" c sh -c 'touch /dev/shm/x; exec seq 10000000'
+		shim_run --detach "$IMAGE" c seq 10000000
 		is_blocked() { grep -q 'pipe_write' "/proc/$(task_field c 2)/wchan"; }
 		wait_until is_blocked
 		remove

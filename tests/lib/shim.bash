@@ -1,4 +1,4 @@
-# containerd with runberm's own shim. Load it after helpers.bash.
+# containerd with runberm's own shim. Load it after integration/common.bash.
 #
 #   $SHIM        the executable under test
 #   $SHIM_STORE  holds a state store for each namespace, and the sockets
@@ -32,10 +32,6 @@ start_containerd() {
 	background containerd --config "$CONTAINERD_HOME/config.toml" &>>"$WORK/containerd.log"
 	note_containerd
 	wait_until test -S "$CONTAINERD_SOCKET"
-}
-
-has_ended() {
-	[[ $(ps -o stat= -p "$1") != [^Z]* ]]
 }
 
 # shim_run [OPTIONS] IMAGE ID [COMMAND...]: `ctr run` with our runtime.
