@@ -2,8 +2,10 @@
 
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <linux/openat2.h>
 #include <sys/stat.h>
+#include <sys/statfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -101,21 +103,28 @@ int in_root_make(int root_fd, const char *path, enum in_root_kind kind, struct i
 	return fd;
 }
 
+/* The kernel's files pass for regular ones, but would answer to our privileges, and show our own environment. */
+static bool is_stored_file(int fd)
+{
+	struct stat status;
+	struct statfs system;
+	return fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && fstatfs(fd, &system) == 0 &&
+	       system.f_type != PROC_SUPER_MAGIC && system.f_type != SYSFS_MAGIC;
+}
+
 int in_root_open_regular(int root_fd, const char *path, struct error *err)
 {
 	AUTO_CLOSE int probe_fd = in_root_open(root_fd, path, O_PATH, err);
 	if (probe_fd < 0)
 		return probe_fd;
-	struct stat before;
-	if (fstat(probe_fd, &before) < 0 || !S_ISREG(before.st_mode))
+	if (!is_stored_file(probe_fd))
 		return error_set(err, ENODEV, "%s is not a regular file", path);
 
 	/* There is no /proc to trust here, so open it again by name, without waiting, and compare. */
 	AUTO_CLOSE int fd = in_root_open(root_fd, path, O_RDONLY | O_NONBLOCK | O_NOCTTY, err);
 	if (fd < 0)
 		return fd;
-	struct stat after;
-	if (fstat(fd, &after) < 0 || !S_ISREG(after.st_mode))
+	if (!is_stored_file(fd))
 		return error_set(err, ENODEV, "%s is not a regular file", path);
 	return fd_take(&fd);
 }

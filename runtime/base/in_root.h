@@ -29,5 +29,8 @@ struct in_root_trail {
 MUST_CHECK int in_root_make(int root_fd, const char *path, enum in_root_kind kind, struct in_root_trail *trail,
                             struct error *err);
 
-/* Opens `path` for reading only if it is a regular file, so that no FIFO or device is ever woken. ENODEV if not. */
+/*
+ * Opens `path` for reading only if it is a regular file, so that no FIFO or device is ever woken, and not one of a proc
+ * or sysfs. ENODEV if not.
+ */
 MUST_CHECK int in_root_open_regular(int root_fd, const char *path, struct error *err);

@@ -180,3 +180,11 @@ assert_leads_to_canary() {
 	done
 	assert_nothing_left
 }
+
+@test "a passwd that is a link into /proc is not read on the image's behalf" {
+	export CANARY_VARIABLE=$'\nroot:x:0:0::/from-the-caller:\n'
+	printenv CANARY_VARIABLE >"$ROOTFS/etc/passwd"
+	assert_prints 'echo $HOME' /from-the-caller
+	plant_link /proc/self/environ /etc/passwd
+	assert_prints 'echo $HOME' /
+}
