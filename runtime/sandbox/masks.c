@@ -24,7 +24,8 @@ static int make_readonly(const struct sandbox *sandbox, const char *path, struct
 	AUTO_CLOSE int target_fd = in_root_open(sandbox->root_fd, path, O_PATH, err);
 	if (target_fd < 0)
 		return is_absent(target_fd) ? 0 : target_fd;
-	if (streq(path, "/"))
+	/* A bind over the root would miss the masks, which go beneath it, and would be the root of every exec. */
+	if (mount_same_place(target_fd, sandbox->root_fd))
 		return mount_make_readonly(sandbox->root_fd, false, err);
 	AUTO_CLOSE int mount_fd = mount_clone(target_fd, "", true, err);
 	TRY(mount_fd);
@@ -60,6 +61,8 @@ static int mask(const struct sandbox *sandbox, const char *path, struct covers *
 	struct stat status;
 	if (fstat(target_fd, &status) < 0)
 		return error_from_errno(err, "examine it");
+	if (mount_same_place(target_fd, sandbox->root_fd))
+		return error_set(err, ELOOP, "it leads to the root, which cannot be masked");
 
 	if (S_ISDIR(status.st_mode) && covers->empty_fd < 0) {
 		TRY(covers->empty_fd = make_empty_folder(sandbox, err));

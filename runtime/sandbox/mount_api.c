@@ -1,6 +1,7 @@
 #include "sandbox/mount_api.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -178,6 +179,15 @@ int mount_with_long_options(const char *type, const char *source, const char *op
 	if (fchdir(target_fd) < 0 || syscall(SYS_mount, source, ".", type, flags, options) < 0)
 		return error_from_errno(err, "set up the file system");
 	return 0;
+}
+
+bool mount_same_place(int a_fd, int b_fd)
+{
+	struct statx a;
+	struct statx b;
+	return statx(a_fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &a) < 0 ||
+	       statx(b_fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &b) < 0 ||
+	       (a.stx_mnt_id == b.stx_mnt_id && a.stx_ino == b.stx_ino);
 }
 
 int mount_detach(const char *path)

@@ -33,5 +33,8 @@ MUST_CHECK int mount_reconfigure(int mount_fd, struct strings data, struct error
 MUST_CHECK int mount_with_long_options(const char *type, const char *source, const char *options, uint64_t attributes,
                                        int target_fd, struct error *err);
 
+/* Whether both are one file on one mount, or that cannot be ruled out. */
+bool mount_same_place(int a_fd, int b_fd);
+
 /* Detaches the topmost mount at a trusted path. Returns a bare negative errno. */
 MUST_CHECK int mount_detach(const char *path);

@@ -50,15 +50,6 @@ void mounts_add_label(const struct sandbox *sandbox, struct strings *data)
 			arena_printf(sandbox->arena, "context=\"%s\"", sandbox->labels.selinux_mount);
 }
 
-static bool same_place(int a_fd, int b_fd)
-{
-	struct statx a;
-	struct statx b;
-	return statx(a_fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &a) < 0 ||
-	       statx(b_fd, "", AT_EMPTY_PATH, STATX_INO | STATX_MNT_ID, &b) < 0 ||
-	       (a.stx_mnt_id == b.stx_mnt_id && a.stx_ino == b.stx_ino);
-}
-
 /* Resolved once and used by descriptor: a path could be swapped for a link in between (CVE-2021-30465). */
 static int open_target(struct attachment *at, enum in_root_kind kind, struct error *err)
 {
@@ -75,7 +66,7 @@ static int open_target(struct attachment *at, enum in_root_kind kind, struct err
 	struct statfs status;
 	if (fstatfs(at->target_fd, &status) < 0 || status.f_type == PROC_SUPER_MAGIC)
 		return error_set(err, ELOOP, "a link in the image leads into /proc");
-	if (same_place(at->target_fd, at->sandbox->root_fd))
+	if (mount_same_place(at->target_fd, at->sandbox->root_fd))
 		return error_set(err, ELOOP, "a link in the image leads to the root");
 	return 0;
 }

@@ -188,3 +188,22 @@ assert_leads_to_canary() {
 	plant_link /proc/self/environ /etc/passwd
 	assert_prints 'echo $HOME' /
 }
+
+@test "a read-only path that is a link to the root makes that read-only, and lifts no mask" {
+	echo secret >"$ROOTFS/masked"
+	plant_link / /mnt
+	edit_config '.linux.readonlyPaths = ["/mnt"]'
+	assert_prints 'cat /masked' secret
+
+	edit_config '.linux.maskedPaths = ["/masked"]'
+	local script='cat /masked /../masked; touch /mnt/new 2>/dev/null || echo read-only'
+	assert_prints "$script" read-only
+	start_idle
+	assert_equal "$(inside "$script")" read-only
+}
+
+@test "a masked path that is a link to the root is refused" {
+	plant_link / /mnt
+	edit_config '.linux.maskedPaths = ["/mnt"]'
+	assert_refused linux.maskedPaths /mnt root
+}
