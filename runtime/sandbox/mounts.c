@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <linux/magic.h>
+#include <linux/openat2.h>
 #include <sys/statfs.h>
 #include <unistd.h>
 
@@ -50,6 +51,33 @@ void mounts_add_label(const struct sandbox *sandbox, struct strings *data)
 			arena_printf(sandbox->arena, "context=\"%s\"", sandbox->labels.selinux_mount);
 }
 
+static bool is_at(const struct attachment *at, int fd, const char *path)
+{
+	struct error ignored;
+	AUTO_CLOSE int other_fd = in_root_open(at->sandbox->root_fd, path, O_PATH, &ignored);
+	return other_fd >= 0 && mount_same_place(fd, other_fd);
+}
+
+/* The plan vetted the destination as it was written; a link in the image must not lead anywhere worse. */
+static int check_link_target(const struct attachment *at, int fd, struct error *err)
+{
+	if (has_type(at->mount, "proc") || has_type(at->mount, "sysfs"))
+		return error_set(err, ELOOP, "%s must be mounted on ordinary directory, not a link", at->mount->type);
+	struct statfs status;
+	if (fstatfs(fd, &status) < 0 || status.f_type == PROC_SUPER_MAGIC)
+		return error_set(err, ELOOP, "a link in the image leads into /proc");
+	bool in_sys = status.f_type == SYSFS_MAGIC || status.f_type == CGROUP_SUPER_MAGIC ||
+	              status.f_type == CGROUP2_SUPER_MAGIC;
+	if (in_sys && !path_within(at->mount->destination, "/sys"))
+		return error_set(err, ELOOP, "a link in the image leads into /sys");
+	if (mount_same_place(fd, at->sandbox->root_fd))
+		return error_set(err, ELOOP, "a link in the image leads to the root");
+	/* A volume there would get the device nodes. */
+	if (is_at(at, fd, "/dev"))
+		return error_set(err, ELOOP, "a link in the image leads to /dev");
+	return 0;
+}
+
 /* Resolved once and used by descriptor: a path could be swapped for a link in between (CVE-2021-30465). */
 static int open_target(struct attachment *at, enum in_root_kind kind, struct error *err)
 {
@@ -57,18 +85,7 @@ static int open_target(struct attachment *at, enum in_root_kind kind, struct err
 	at->target_fd = in_root_make(at->sandbox->root_fd, at->mount->destination, kind, &trail, err);
 	TRY(at->target_fd);
 	at->target_is_new = trail.created;
-	if (!trail.through_link)
-		return 0;
-
-	/* The plan vetted the destination as it was written; a link in the image must not lead anywhere worse. */
-	if (has_type(at->mount, "proc") || has_type(at->mount, "sysfs"))
-		return error_set(err, ELOOP, "%s must be mounted on ordinary directory, not a link", at->mount->type);
-	struct statfs status;
-	if (fstatfs(at->target_fd, &status) < 0 || status.f_type == PROC_SUPER_MAGIC)
-		return error_set(err, ELOOP, "a link in the image leads into /proc");
-	if (mount_same_place(at->target_fd, at->sandbox->root_fd))
-		return error_set(err, ELOOP, "a link in the image leads to the root");
-	return 0;
+	return trail.through_link ? check_link_target(at, at->target_fd, err) : 0;
 }
 
 static int shed_flags(const struct spec_mount *mount, int mount_fd, struct error *err)
@@ -110,8 +127,12 @@ static int attach_bind(struct attachment *at, struct error *err)
 
 static int remount(struct attachment *at, struct error *err)
 {
-	at->mount_fd = in_root_open(at->sandbox->root_fd, at->mount->destination, O_PATH, err);
-	TRY(at->mount_fd);
+	int root_fd = at->sandbox->root_fd;
+	at->mount_fd = open_resolving(root_fd, at->mount->destination, O_PATH, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
+	if (at->mount_fd < 0) {
+		TRY(at->mount_fd = in_root_open(root_fd, at->mount->destination, O_PATH, err));
+		TRY(check_link_target(at, at->mount_fd, err));
+	}
 	if (!at->mount->bind && at->mount->data.count > 0)
 		TRY(mount_reconfigure(at->mount_fd, at->mount->data, err));
 	return change_attributes(at->mount, at->mount_fd, err);

@@ -207,3 +207,24 @@ assert_leads_to_canary() {
 	edit_config '.linux.maskedPaths = ["/mnt"]'
 	assert_refused linux.maskedPaths /mnt root
 }
+
+@test "a link cannot put a volume in the place of /dev or /sys" {
+	add_mount bind "$CANARY" /mnt bind
+	for target in /dev /sys; do
+		plant_link "$target" /mnt
+		assert_refused /mnt "$target"
+		assert_canary_untouched
+	done
+	plant_link /dev/shm /mnt
+	assert_prints 'cat /dev/shm/secret' "the host's secret"
+}
+
+@test "a link cannot turn a remount on /sys" {
+	add_mount bind "$CANARY" /other bind ro
+	add_mount none none /mnt remount bind rw
+	plant_link /other /mnt
+	contained "$(mount_options_of /other)"
+	assert_output_has ,rw,
+	plant_link /sys /mnt
+	assert_refused /mnt /sys
+}
