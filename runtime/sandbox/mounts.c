@@ -104,9 +104,27 @@ static int change_attributes(const struct spec_mount *mount, int mount_fd, struc
 	return mount_change(mount_fd, mount->recursive_attributes, true, err);
 }
 
+/*
+ * A recursive bind of a folder above the image would bring along what we have mounted so far: a second /proc, which no
+ * mask covers. The kernel leaves an unbindable mount out, with all that is on it.
+ */
+static int open_source(const struct sandbox *sandbox, const struct spec_mount *mount, struct error *err)
+{
+	enum overlay_backing backing = sandbox->request.plan->overlay.backing;
+	if (!mount->recursive || backing == OVERLAY_NONE)
+		return bind_source_open(sandbox, mount, err);
+
+	int lowest_fd = backing == OVERLAY_DIRECTORY ? sandbox->root_fd : sandbox->backing_fd;
+	TRY(mount_set_propagation(lowest_fd, MS_UNBINDABLE, err));
+	AUTO_CLOSE int source_fd = bind_source_open(sandbox, mount, err);
+	TRY(mount_set_propagation(lowest_fd, MS_PRIVATE, err));
+	/* EINVAL: the source is on that very mount, inside the root. */
+	return source_fd == -EINVAL ? bind_source_open(sandbox, mount, err) : fd_take(&source_fd);
+}
+
 static int attach_bind(struct attachment *at, struct error *err)
 {
-	at->mount_fd = bind_source_open(at->sandbox, at->mount, err);
+	at->mount_fd = open_source(at->sandbox, at->mount, err);
 	TRY(at->mount_fd);
 	struct stat source;
 	if (fstat(at->mount_fd, &source) < 0)

@@ -207,3 +207,16 @@ setup() {
 	seq 32 | xargs -P 32 -I{} "$RUNBERM" --root "$STATE_ROOT" run c{}
 	assert_nothing_left
 }
+
+@test "a recursive bind of a folder above the image does not bring a second, unmasked /proc" {
+	add_mount bind "$WORK" /mnt rbind ro
+	add_mount bind "$ROOTFS/etc" /inner rbind
+	local script='cat /mnt/volume/file; test -e /inner/passwd; grep -c " /mnt/.* - proc " /proc/self/mountinfo || true'
+	assert_prints "$script" content 0
+	use_user_namespace
+	assert_prints "$script" content 0
+	custom_profile default "{overlay: {backing: \"disk\", size: \"64M\", directory: \"$WORK/disk\"}}"
+	assert_prints "$script" content 0
+	use_profile compat
+	assert_prints "$script" content 1
+}
