@@ -241,9 +241,9 @@ static int attach_unified_cgroup(struct attachment *at, struct error *err)
 			mount_clone(AT_FDCWD, cgroup_host_is_unified() ? HOST_CGROUP_ROOT : HOST_CGROUP_ROOT "/unified",
 		                    false, err);
 	TRY(at->mount_fd);
-	TRY(mount_change(at->mount_fd,
-	                 (struct mount_attributes){ .set = at->mount->attributes.set & ~(uint64_t)MOUNT_ATTR__ATIME },
-	                 false, err));
+	uint64_t wanted = at->mount->attributes.set | at->mount->recursive_attributes.set;
+	TRY(mount_change(at->mount_fd, (struct mount_attributes){ .set = wanted & ~(uint64_t)MOUNT_ATTR__ATIME }, false,
+	                 err));
 	return mount_attach(at->mount_fd, at->target_fd, err);
 }
 

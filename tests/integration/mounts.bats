@@ -220,3 +220,17 @@ setup() {
 	use_profile compat
 	assert_prints "$script" content 1
 }
+
+@test "rro makes a cgroup2 mount read-only" {
+	set_namespace cgroup
+	keep_config
+	add_mount cgroup2 cgroup /mnt rro
+	contained "$(mount_options_of /mnt)"
+	assert_output_has ,ro,
+
+	restore_config
+	use_profile compat
+	add_mount cgroup2 cgroup /mnt
+	contained "$(mount_options_of /mnt)"
+	assert_output_has ,rw,
+}
