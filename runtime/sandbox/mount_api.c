@@ -26,17 +26,27 @@ static const struct restriction {
 	{ "nosymfollow", MOUNT_ATTR_NOSYMFOLLOW, STATVFS_NOSYMFOLLOW, MS_NOSYMFOLLOW },
 };
 
-static int verify(int mount_fd, uint64_t attributes, struct error *err)
+int mount_restrictions(int fd, uint64_t *out, struct error *err)
 {
 	struct statvfs status;
-	bool have_status = false;
+	if (fstatvfs(fd, &status) < 0)
+		return error_from_errno(err, "read the mount's flags");
+	*out = 0;
+	FOR_EACH_IN_TABLE(restriction, restrictions)
+		if (status.f_flag & restriction->statvfs_flag)
+			*out |= restriction->attribute;
+	return 0;
+}
+
+static int verify(int mount_fd, uint64_t attributes, struct error *err)
+{
+	uint64_t present = 0;
 	FOR_EACH_IN_TABLE(restriction, restrictions) {
 		if (!(attributes & restriction->attribute))
 			continue;
-		if (!have_status && fstatvfs(mount_fd, &status) < 0)
-			return error_from_errno(err, "read the mount's flags");
-		have_status = true;
-		if (!(status.f_flag & restriction->statvfs_flag))
+		if (!present)
+			TRY(mount_restrictions(mount_fd, &present, err));
+		if (!(present & restriction->attribute))
 			return error_set(err, EIO, "the kernel did not apply \"%s\"", restriction->name);
 	}
 	return 0;

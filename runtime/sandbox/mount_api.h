@@ -20,6 +20,8 @@ MUST_CHECK int mount_new(const char *type, const char *source, struct strings da
 MUST_CHECK int mount_clone(int dir_fd, const char *path, bool recursive, struct error *err);
 MUST_CHECK int mount_attach(int mount_fd, int target_fd, struct error *err);
 
+/* Which of ro, nosuid, nodev, noexec and nosymfollow hold where `fd` is, as MOUNT_ATTR_* bits. */
+MUST_CHECK int mount_restrictions(int fd, uint64_t *out, struct error *err);
 /* Changes a mount's attributes, then reads them back: a restriction that did not take is an error. */
 MUST_CHECK int mount_change(int mount_fd, struct mount_attributes attributes, bool recursive, struct error *err);
 MUST_CHECK int mount_make_readonly(int mount_fd, bool recursive, struct error *err);

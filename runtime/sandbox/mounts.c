@@ -90,7 +90,10 @@ static int open_target(struct attachment *at, enum in_root_kind kind, struct err
 
 static int shed_flags(const struct spec_mount *mount, int mount_fd, struct error *err)
 {
-	struct mount_attributes shed = { .clear = (LOCKABLE_FLAGS | MOUNT_ATTR_NOSYMFOLLOW) & ~mount->attributes.set };
+	/* Only those that it has: before Linux 5.14, even to clear nosymfollow is an error. */
+	uint64_t present;
+	TRY(mount_restrictions(mount_fd, &present, err));
+	struct mount_attributes shed = { .clear = present & ~mount->attributes.set };
 	int result = mount_change(mount_fd, shed, false, err);
 	shed.clear &= ~(uint64_t)LOCKABLE_FLAGS;
 	return result == -EPERM ? mount_change(mount_fd, shed, false, err) : result;

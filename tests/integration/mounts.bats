@@ -234,3 +234,12 @@ setup() {
 	contained "$(mount_options_of /mnt)"
 	assert_output_has ,rw,
 }
+
+@test "an ordinary bind names no flag that Linux 5.12 lacks" {
+	require_command strace
+	use_profile compat
+	add_mount bind "$VOLUME" /mnt bind nosuid
+	strace -f -o "$WORK/trace" -e trace=mount_setattr "$RUNBERM" --root "$STATE_ROOT" run c
+	grep -q attr_set=MOUNT_ATTR_NOSUID "$WORK/trace"
+	run ! grep NOSYMFOLLOW "$WORK/trace"
+}
