@@ -14,6 +14,8 @@
 #define IN_ROOT (RESOLVE_IN_ROOT | RESOLVE_NO_MAGICLINKS)
 #define RACE_RETRIES 4096
 #define DANGLING_LINKS_MAX 40
+/* As many as the longest path has. Links could multiply that, and each takes a frame of the stack. */
+#define MISSING_NAMES_MAX (PATH_MAX / 2)
 
 int open_resolving(int dir_fd, const char *path, int flags, uint64_t resolve)
 {
@@ -48,6 +50,7 @@ struct walk {
 	struct arena arena;
 	int root_fd;
 	int links_left;
+	int names_left;
 	struct in_root_trail trail;
 };
 
@@ -57,6 +60,8 @@ static int make(struct walk *walk, const char *path, enum in_root_kind kind)
 	int fd = open_noting_links(walk->root_fd, path, &walk->trail);
 	if (fd != -ENOENT)
 		return fd;
+	if (walk->names_left-- == 0)
+		return -ENAMETOOLONG;
 
 	size_t end = strlen(path);
 	while (end > 0 && path[end - 1] == '/')
@@ -93,7 +98,7 @@ static int make(struct walk *walk, const char *path, enum in_root_kind kind)
 
 int in_root_make(int root_fd, const char *path, enum in_root_kind kind, struct in_root_trail *trail, struct error *err)
 {
-	struct walk walk = { .root_fd = root_fd, .links_left = DANGLING_LINKS_MAX };
+	struct walk walk = { .root_fd = root_fd, .links_left = DANGLING_LINKS_MAX, .names_left = MISSING_NAMES_MAX };
 	int fd = make(&walk, path, kind);
 	arena_free(&walk.arena);
 	if (fd < 0)

@@ -228,3 +228,15 @@ assert_leads_to_canary() {
 	plant_link /sys /mnt
 	assert_refused /mnt /sys
 }
+
+@test "a chain of long dangling links is refused within little memory" {
+	local tail
+	tail=$(printf '/a%.0s' {1..2000})
+	plant_link "/link1$tail" /mnt
+	for number in {1..38}; do
+		plant_link "/link$((number + 1))$tail" "/link$number"
+	done
+	add_mount tmpfs tmpfs /mnt
+	edit_config '.linux.resources.memory.limit = 67108864'
+	assert_refused /mnt "too long"
+}
