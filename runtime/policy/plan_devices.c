@@ -5,6 +5,8 @@
 #include "policy/planner.h"
 
 #define ANY (-1)
+#define TUN_MAJOR 10
+#define TUN_MINOR 200
 
 static const struct standard_device {
 	const char *path; /* NULL: usable, but no node is made for it */
@@ -51,7 +53,7 @@ static bool is_permitted(const struct planner *planner, struct device_rule rule)
 static bool is_engine_default(const struct device_rule *rule)
 {
 	return rule->type == 'c' &&
-	       ((rule->major == 5 && rule->minor == 1) || (rule->major == 10 && rule->minor == 200));
+	       ((rule->major == 5 && rule->minor == 1) || (rule->major == TUN_MAJOR && rule->minor == TUN_MINOR));
 }
 
 static int plan_rules(const struct planner *planner)
@@ -79,6 +81,9 @@ static int plan_rules(const struct planner *planner)
 	FOR_EACH_IN_TABLE(device, standard_devices)
 		*LIST_PUSH(arena, rules) =
 			(struct device_rule){ true, 'c', device->major, device->minor, DEVICE_ANY_ACCESS };
+	/* runc allows it unasked, and a VPN in a pod, which can name no device, relies on that. */
+	if (planner->profile->permit.devices.all)
+		*LIST_PUSH(arena, rules) = (struct device_rule){ true, 'c', TUN_MAJOR, TUN_MINOR, DEVICE_ANY_ACCESS };
 	planner->plan->cgroup.resources.devices = rules;
 	return 0;
 }

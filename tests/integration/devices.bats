@@ -65,3 +65,11 @@ add_kmsg() {
 	run runberm update --resources - c <<<'{"devices": [{"allow": true, "access": "rwm"}]}'
 	assert_equal "$(inside "$(open_kmsg 1)")" EPERM
 }
+
+@test "tun needs no rule under compat, and is denied under default" {
+	mknod -m 666 "$ROOTFS/tun" c 10 200
+	[[ $("$PROBE" syscall openat -100 "=$ROOTFS/tun" 2) == ok ]] || skip "needs tun"
+	assert_prints 'probe syscall openat -100 =/tun 2' EPERM
+	use_profile compat
+	assert_prints 'probe syscall openat -100 =/tun 2' ok
+}
