@@ -224,12 +224,12 @@ static void set_swap(struct spec_memory *memory, struct optional_u64 swap)
 static struct optional_u64 fallback(const struct limiter *limiter, const char *name, const char *file,
                                     struct optional_u64 preset, struct optional_u64 ceiling)
 {
-	if (ceiling.set)
-		return planner_lower_limit(preset, ceiling);
-	if (!preset.set || pairs_find(limiter->cgroup->resources.unified, file))
+	if (!ceiling.set && (!preset.set || pairs_find(limiter->cgroup->resources.unified, file)))
 		return (struct optional_u64){ 0 };
-	*LIST_PUSH(limiter->arena, limiter->cgroup->defaulted) = name;
-	return preset;
+	*LIST_PUSH(limiter->arena, limiter->cgroup->imposed) = name;
+	if (!ceiling.set)
+		*LIST_PUSH(limiter->arena, limiter->cgroup->defaulted) = name;
+	return planner_lower_limit(preset, ceiling);
 }
 
 static void apply_defaults(const struct limiter *limiter, const struct profile_limits *defaults)

@@ -135,7 +135,7 @@ int cgroup_create(struct arena *arena, struct cgroup *cgroup, const struct cgrou
 	if (needs_device_rules(cgroup, host))
 		TRY(cgroup_set_devices(cgroup, plan->resources.devices, err));
 	struct strings dispensable = host->rootless ? plan->defaulted : (struct strings){ 0 };
-	return cgroup_set_limits(arena, cgroup, &plan->resources, dispensable, unenforced, err);
+	return cgroup_set_limits(arena, cgroup, plan, dispensable, unenforced, err);
 }
 
 int cgroup_delegate(const struct cgroup *cgroup, uid_t owner, struct error *err)

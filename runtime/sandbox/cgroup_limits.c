@@ -74,12 +74,22 @@ static bool is_out_of_reach(int result)
 	return result == -ENOENT || result == -EACCES || result == -EPERM || result == -EROFS;
 }
 
-int cgroup_set_limits(struct arena *arena, const struct cgroup *cgroup, const struct spec_resources *resources,
+/* Names where the setting came from, since that is where it can be changed. */
+static int blame(const struct cgroup_plan *plan, const struct cgroup_setting *setting, struct error *err)
+{
+	const char *limit = setting->limit;
+	if (!limit || !strings_contain(plan->imposed, limit))
+		return error_wrap(err, "linux.resources.%s", setting->field);
+	return error_wrap(err, "the profile's %s.%s", strings_contain(plan->defaulted, limit) ? "defaults" : "ceilings",
+	                  limit);
+}
+
+int cgroup_set_limits(struct arena *arena, const struct cgroup *cgroup, const struct cgroup_plan *plan,
                       struct strings dispensable, struct strings *unenforced, struct error *err)
 {
 	bool v2 = cgroup->hierarchies.count > 0 ? cgroup_is_unified(cgroup) : cgroup_host_is_unified();
 	struct cgroup_settings settings;
-	TRY(cgroup_translate(arena, resources, v2 ? CGROUP_VERSION_2 : CGROUP_VERSION_1, &settings, err));
+	TRY(cgroup_translate(arena, &plan->resources, v2 ? CGROUP_VERSION_2 : CGROUP_VERSION_1, &settings, err));
 
 	/*
 	 * Which of memory and swap, or of period and quota, must go first depends on the old values. Rather than read
@@ -94,7 +104,7 @@ int cgroup_set_limits(struct arena *arena, const struct cgroup *cgroup, const st
 			if (!strings_contain(*unenforced, setting->limit))
 				*LIST_PUSH(arena, *unenforced) = setting->limit;
 		} else if (result < 0) {
-			return error_wrap(err, "linux.resources.%s", setting->field);
+			return blame(plan, setting, err);
 		}
 
 		const struct cgroup_setting *next = setting + 1;
@@ -104,7 +114,7 @@ int cgroup_set_limits(struct arena *arena, const struct cgroup *cgroup, const st
 		for (; put_off.count > 0; put_off.count--) {
 			const struct cgroup_setting *again = &put_off.items[put_off.count - 1];
 			if (write_setting(arena, cgroup, again, err) < 0)
-				return error_wrap(err, "linux.resources.%s", again->field);
+				return blame(plan, again, err);
 		}
 	}
 	return 0;
@@ -152,11 +162,11 @@ int cgroup_update(const struct cgroup *cgroup, const struct spec_resources *reso
 		return error_set(err, ENOENT, "the container's cgroup is gone");
 
 	AUTO_ARENA struct arena arena = { 0 };
-	struct spec_resources whole = *resources;
+	struct cgroup_plan whole = { .resources = *resources };
 	if (cgroup_is_unified(cgroup)) {
 		const char *folder = cgroup_folder(cgroup, CGROUP_V2);
 		TRY(check_usage(&arena, folder, &resources->memory, err));
-		keep_other_halves(&arena, folder, &whole);
+		keep_other_halves(&arena, folder, &whole.resources);
 	}
 	struct strings none = { 0 };
 	return cgroup_set_limits(&arena, cgroup, &whole, none, &none, err);

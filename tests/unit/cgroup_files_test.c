@@ -171,7 +171,7 @@ static void a_weight_falls_back_to_io_weight(void **state)
 static void only_a_dispensable_limit_may_lack_its_controller(void **state)
 {
 	struct fixture *f = *state;
-	struct spec_resources limits = { .pids_limit = { true, 9 }, .memory.limit = { true, 4096 } };
+	struct cgroup_plan limits = { .resources = { .pids_limit = { true, 9 }, .memory.limit = { true, 4096 } } };
 	struct strings dispensable = { (const char *[]){ "pids", "memory" }, 2 };
 	struct strings unenforced = { 0 };
 	assert_int_equal(cgroup_set_limits(&f->arena, &f->cgroup, &limits, dispensable, &unenforced, &f->err), 0);
@@ -180,6 +180,15 @@ static void only_a_dispensable_limit_may_lack_its_controller(void **state)
 	dispensable.count = 1;
 	assert_int_equal(cgroup_set_limits(&f->arena, &f->cgroup, &limits, dispensable, &unenforced, &f->err), -ENOENT);
 	assert_contains(f->err.message, "linux.resources.memory.limit: the memory controller is not available");
+
+	/* A limit that the config never named is not blamed on it. */
+	dispensable.count = 0;
+	limits.imposed = (struct strings){ (const char *[]){ "pids" }, 1 };
+	assert_int_equal(cgroup_set_limits(&f->arena, &f->cgroup, &limits, dispensable, &unenforced, &f->err), -ENOENT);
+	assert_contains(f->err.message, "the profile's ceilings.pids: the pids controller is not available");
+	limits.defaulted = limits.imposed;
+	assert_int_equal(cgroup_set_limits(&f->arena, &f->cgroup, &limits, dispensable, &unenforced, &f->err), -ENOENT);
+	assert_contains(f->err.message, "the profile's defaults.pids: the pids controller is not available");
 }
 
 static void controllers_are_handed_down_only_by_parents_without_processes(void **state)

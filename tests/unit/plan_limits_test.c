@@ -17,6 +17,7 @@ static void defaults_apply_only_where_the_request_is_silent(void **state)
 	assert_int_equal(cgroup->resources.pids_limit.value, -1);
 	assert_false(cgroup->resources.memory.limit.set);
 	assert_string_equal(joined(f, cgroup->defaulted), "cpus");
+	assert_string_equal(joined(f, cgroup->imposed), "cpus");
 	assert_false(plan_of(f, "compat", "")->cgroup.resources.pids_limit.set);
 }
 
