@@ -10,6 +10,7 @@ enum message_kind {
 	MESSAGE_UNSHARED,    /* child: I have a new user namespace to map */
 	MESSAGE_FORKED,      /* child: the process to watch is `value` */
 	MESSAGE_WANT_SOURCE, /* child: open the source of mount number `value`; GO brings it */
+	MESSAGE_HOST_MOUNT,  /* child: here is the root, which I am about to attach in your mount namespace */
 	MESSAGE_MOUNTED,     /* child: run the hooks that come before the root changes */
 	MESSAGE_BACKING,     /* child: here is the folder that takes the writes */
 	MESSAGE_ROOT,        /* child: here is the finished root */

@@ -10,6 +10,7 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "sandbox/channel.h"
 #include "sandbox/mount_api.h"
 #include "sandbox/overlay.h"
 
@@ -71,12 +72,27 @@ int root_mount(struct sandbox *sandbox, int image_fd, struct error *err)
 			return error_hint(err, "`runberm check` shows what this host lacks");
 		}
 	}
+	bool on_host = !namespaces_has_own(&sandbox->namespaces, NAMESPACE_MOUNT);
+	/* It will not vanish with us, so the parent must have it before it is there. */
+	if (on_host && sandbox->root_fd >= 0)
+		TRY(channel_send(sandbox->channel_fd, MESSAGE_HOST_MOUNT, 0, sandbox->root_fd, err));
 	if (sandbox->root_fd < 0 || mount_attach(sandbox->root_fd, image_fd, err) < 0)
 		return error_wrap(err, "root.path: %s", sandbox->spec->root_path);
 	/* In the host's namespace the bind shares with its source, where our mounts would show a second time. */
-	if (!namespaces_has_own(&sandbox->namespaces, NAMESPACE_MOUNT))
-		return mount_set_propagation(sandbox->root_fd, MS_REC | MS_SLAVE, err);
-	return 0;
+	return on_host ? mount_set_propagation(sandbox->root_fd, MS_REC | MS_SLAVE, err) : 0;
+}
+
+void root_unmount(int root_fd)
+{
+	/* Unmounting a shared bind would unmount what is beneath its source too. */
+	struct error ignored;
+	if (mount_set_propagation(root_fd, MS_REC | MS_PRIVATE, &ignored) < 0)
+		return;
+	/* Each call takes the topmost mount there, and the config may have put some over the root. */
+	char path[sizeof(struct fd_path) + 2];
+	snprintf(path, sizeof(path), "%s/.", fd_path(root_fd).text);
+	while (mount_detach(path) == 0)
+		continue;
 }
 
 static int pivot(const struct sandbox *sandbox, struct error *err)

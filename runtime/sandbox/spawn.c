@@ -21,6 +21,7 @@
 #include "sandbox/network.h"
 #include "sandbox/procfs.h"
 #include "sandbox/rdt.h"
+#include "sandbox/root.h"
 #include "sandbox/scratch_disk.h"
 #include "sandbox/seccomp_notice.h"
 #include "sandbox/steps.h"
@@ -209,6 +210,8 @@ static int answer(const struct sandbox *sandbox, struct spawn *child, struct mes
 		break;
 	case MESSAGE_WANT_SOURCE:
 		return bind_source_serve(sandbox, message->value, child->pid, child->pid_fd, err);
+	case MESSAGE_HOST_MOUNT:
+		return keep(&child->host_mount_fd, message);
 	case MESSAGE_BACKING:
 		return keep(&child->backing_fd, message);
 	case MESSAGE_ROOT:
@@ -300,6 +303,9 @@ void spawn_close(struct spawn *child)
 		kill(child->pid, SIGKILL);
 		process_reap(child->pid);
 	}
+	if (held && child->host_mount_fd >= 0)
+		root_unmount(child->host_mount_fd);
+	fd_close(&child->host_mount_fd);
 	fd_close(&child->pid_fd);
 	fd_close(&child->terminal_fd);
 	fd_close(&child->listener_fd);

@@ -12,7 +12,8 @@ struct spawn {
 	/* With request->share_folders, as O_PATH. The mounts beneath the root are there only while the process lives.
 	 */
 	int root_fd;
-	int backing_fd; /* see overlay.h; -1 without an overlay */
+	int backing_fd;    /* see overlay.h; -1 without an overlay */
+	int host_mount_fd; /* the root of a container in our mount namespace, or -1 */
 	int channel_fd;
 };
 
@@ -22,8 +23,9 @@ struct spawn {
 	                 .listener_fd = -1, \
 	                 .root_fd = -1, \
 	                 .backing_fd = -1, \
+	                 .host_mount_fd = -1, \
 	                 .channel_fd = -1 })
-/* Kills and reaps a process that was not released. */
+/* Kills and reaps a process that was not released, and undoes its mounts on the host. */
 void spawn_close(struct spawn *child);
 #define AUTO_SPAWN __attribute__((cleanup(spawn_close)))
 

@@ -243,3 +243,18 @@ setup() {
 	grep -q attr_set=MOUNT_ATTR_NOSUID "$WORK/trace"
 	run ! grep NOSYMFOLLOW "$WORK/trace"
 }
+
+@test "a failed create in the host's mount namespace takes its mounts away, and only those" {
+	use_profile compat
+	drop_namespace mount
+	host_mount --bind "$ROOTFS" "$ROOTFS"
+	mount --make-private --make-shared "$ROOTFS"
+	mount --make-shared "$VOLUME"
+	host_mount -t tmpfs tmpfs "$VOLUME/inner"
+	add_mount bind "$VOLUME" /mnt rbind
+	add_hook createRuntime "mountpoint -q $ROOTFS/mnt/inner"
+	edit_config 'del(.linux.maskedPaths, .linux.readonlyPaths) | .process.args = ["missing"]'
+	assert_refused "executable file not found"
+	mountpoint -q "$VOLUME/inner"
+	mountpoint -q "$ROOTFS"
+}
