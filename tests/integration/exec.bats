@@ -120,3 +120,16 @@ load common
 	wait $!
 	has_line "$WORK/late" hello
 }
+
+@test "an exec can signal the init, but reaches its output only with Landlock off" {
+	(($(runberm explain --format json | jq .landlock.abi) > 0)) || skip "needs Landlock"
+	start_idle
+	inside 'kill -0 1'
+	run ! inside 'echo hello >>/proc/1/fd/1'
+	runberm delete --force c
+
+	custom_profile default '{landlock: "off"}'
+	start_idle
+	inside 'echo hello >>/proc/1/fd/1'
+	has_line "$WORK/output" hello
+}
