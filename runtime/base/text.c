@@ -3,6 +3,7 @@
 #include <assert.h>
 #include <stdarg.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 /* Returns room for `size` more bytes and a NUL. */
 static char *extend(struct text *text, size_t size)
@@ -69,6 +70,22 @@ const char *text_join(struct arena *arena, struct strings list, const char *sepa
 		text_add(&joined, *item);
 	}
 	return text_string(&joined);
+}
+
+static int compare(const void *a, const void *b)
+{
+	return strcmp(*(const char *const *)a, *(const char *const *)b);
+}
+
+void text_sort(struct strings list)
+{
+	if (list.count > 1)
+		qsort(list.items, list.count, sizeof(*list.items), compare);
+}
+
+bool text_sorted_contain(struct strings list, const char *string)
+{
+	return list.count > 0 && bsearch(&string, list.items, list.count, sizeof(*list.items), compare);
 }
 
 size_t text_utf8_length(const char *data, size_t size)

@@ -21,6 +21,10 @@ const char *text_string(const struct text *text);
 struct strings text_split(struct arena *arena, const char *string, const char *separators);
 const char *text_join(struct arena *arena, struct strings list, const char *separator);
 
+/* By bytes, in place. text_sorted_contain searches a list that was sorted so. */
+void text_sort(struct strings list);
+bool text_sorted_contain(struct strings list, const char *string);
+
 /* The length of the valid UTF-8 sequence at the start of `data`, or 0. */
 size_t text_utf8_length(const char *data, size_t size);
 /* Safe for one line of a terminal: control characters and invalid UTF-8 become \xNN. */

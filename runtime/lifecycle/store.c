@@ -122,11 +122,6 @@ int store_load(struct container *container, struct error *err)
 	return 0;
 }
 
-static int compare_ids(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 int container_list(struct arena *arena, const struct runtime *runtime, struct strings *ids, struct error *err)
 {
 	struct strings found = { 0 };
@@ -136,8 +131,7 @@ int container_list(struct arena *arena, const struct runtime *runtime, struct st
 	for (struct dirent *entry; root && (entry = fd_next_entry(root));)
 		if (is_id(entry->d_name) && (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN))
 			*LIST_PUSH(arena, found) = arena_strdup(arena, entry->d_name);
-	if (found.count > 1)
-		qsort(found.items, found.count, sizeof(*found.items), compare_ids);
+	text_sort(found);
 	*ids = found;
 	return 0;
 }

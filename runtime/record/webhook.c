@@ -53,11 +53,6 @@ static int open_spool(const struct audit_config *config, struct error *err)
 	return fd < 0 ? error_from_errno(err, "open %s", path) : fd;
 }
 
-static int by_name(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 /* Returns how many alerts wait. `names`, if given, gets them oldest first. */
 static size_t scan(struct arena *arena, int spool_fd, struct strings *names)
 {
@@ -71,8 +66,8 @@ static size_t scan(struct arena *arena, int spool_fd, struct strings *names)
 		if (names)
 			*LIST_PUSH(arena, *names) = arena_strdup(arena, entry->d_name);
 	}
-	if (names && names->count > 0)
-		qsort(names->items, names->count, sizeof(*names->items), by_name);
+	if (names)
+		text_sort(*names);
 	return count;
 }
 

@@ -3,11 +3,11 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/clock.h"
 #include "base/fd.h"
+#include "base/process.h"
 #include "sandbox/cgroup_claim.h"
 #include "sandbox/cgroup_files.h"
 #include "sandbox/cgroup_freezer.h"
@@ -76,9 +76,9 @@ static bool hold_still(const struct cgroup *cgroup)
 
 static void await_exit(pid_t pid, uint64_t deadline_ms)
 {
-	AUTO_CLOSE int fd = (int)syscall(SYS_pidfd_open, pid, 0);
+	AUTO_CLOSE int fd = process_open(pid);
 	if (fd >= 0)
-		poll(&(struct pollfd){ .fd = fd, .events = POLLIN }, 1, clock_timeout_until(deadline_ms));
+		process_has_ended(fd, clock_timeout_until(deadline_ms));
 }
 
 /* Without a freezer, a process can fork between being listed and being killed. Go on until none is left. */

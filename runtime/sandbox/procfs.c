@@ -1,27 +1,18 @@
 #include "sandbox/procfs.h"
 
 #include <fcntl.h>
-#include <sys/mount.h>
 #include <sys/stat.h>
 #include <sys/statfs.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <linux/magic.h>
 #include <linux/openat2.h>
 
 #include "base/fd.h"
+#include "base/in_root.h"
+#include "sandbox/mount_api.h"
 
 #define PROC_ROOT_INODE 1
-
-/* Attached nowhere, so nothing can be mounted on any part of it. */
-static int open_private(void)
-{
-	AUTO_CLOSE int context_fd = fsopen("proc", FSOPEN_CLOEXEC);
-	if (context_fd < 0 || fsconfig(context_fd, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
-		return -1;
-	return fsmount(context_fd, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC);
-}
 
 static int open_mounted(struct error *err)
 {
@@ -37,21 +28,19 @@ static int open_mounted(struct error *err)
 
 int procfs_open(struct error *err)
 {
-	int fd = open_private();
+	/* Attached nowhere, so nothing can be mounted on any part of it. */
+	int fd = mount_new("proc", NULL, (struct strings){ 0 },
+	                   MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV | MOUNT_ATTR_NOEXEC, err);
 	return fd >= 0 ? fd : open_mounted(err);
 }
 
 int procfs_open_file(int proc_fd, const char *path, int flags, struct error *err)
 {
 	/* "self" and "thread-self" are ordinary links, and are followed. */
-	struct open_how how = {
-		.flags = (unsigned)flags | O_CLOEXEC,
-		.resolve = RESOLVE_BENEATH | RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS,
-	};
-	int fd = (int)syscall(SYS_openat2, proc_fd, path, &how, sizeof(how));
-	if (fd < 0 && errno == EXDEV)
+	int fd = open_resolving(proc_fd, path, flags, RESOLVE_BENEATH | RESOLVE_NO_XDEV | RESOLVE_NO_MAGICLINKS);
+	if (fd == -EXDEV)
 		return error_set(err, EXDEV, "open /proc/%s: a mount covers it, or it leads out of /proc", path);
-	return fd < 0 ? error_from_errno(err, "open /proc/%s", path) : fd;
+	return fd < 0 ? error_from_code(err, -fd, "open /proc/%s", path) : fd;
 }
 
 int procfs_set(int proc_fd, const char *path, const char *value, struct error *err)

@@ -5,7 +5,6 @@
 #include <spawn.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/mount.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -13,6 +12,7 @@
 
 #include "base/fd.h"
 #include "base/file.h"
+#include "sandbox/mount_api.h"
 
 #define DISK_BLOCK_SIZE 4096
 #define DISK_SIZE_MIN ((uint64_t)1024 * 1024)
@@ -133,16 +133,11 @@ static int attach_loop(struct arena *arena, int control_fd, int disk_fd, const c
 
 static int mount_device(const char *device, struct error *err)
 {
-	AUTO_CLOSE int context_fd = fsopen("ext4", FSOPEN_CLOEXEC);
-	if (context_fd < 0 || fsconfig(context_fd, FSCONFIG_SET_STRING, "source", device, 0) < 0 ||
-	    fsconfig(context_fd, FSCONFIG_SET_STRING, "errors", "remount-ro", 0) < 0 ||
-	    fsconfig(context_fd, FSCONFIG_SET_FLAG, "noinit_itable", NULL, 0) < 0 ||
-	    fsconfig(context_fd, FSCONFIG_SET_FLAG, "nobarrier", NULL, 0) < 0 ||
-	    fsconfig(context_fd, FSCONFIG_CMD_CREATE, NULL, NULL, 0) < 0)
-		return error_from_errno(err, "mount %s as ext4", device);
-	AUTO_CLOSE int fd = fsmount(context_fd, FSMOUNT_CLOEXEC, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV);
+	const char *options[] = { "errors=remount-ro", "noinit_itable", "nobarrier" };
+	AUTO_CLOSE int fd = mount_new("ext4", device, (struct strings){ options, COUNT_OF(options) },
+	                              MOUNT_ATTR_NOSUID | MOUNT_ATTR_NODEV, err);
 	if (fd < 0)
-		return error_from_errno(err, "mount %s as ext4", device);
+		return error_wrap(err, "mount %s as ext4", device);
 	if (unlinkat(fd, "lost+found", AT_REMOVEDIR) < 0 && errno != ENOENT)
 		return error_from_errno(err, "empty %s", device);
 	return fd_take(&fd);

@@ -147,7 +147,7 @@ static int read_index(const struct git *git, struct repository *repository, stru
 	if (git_list(git, "ls-files -z", (struct strings){ environment, COUNT_OF(environment) }, &repository->tracked,
 	             err) < 0)
 		return error_wrap(err, "list the files tracked in %s", text_printable(arena, repository->git_folder));
-	outputs_sort(&repository->tracked);
+	text_sort(repository->tracked);
 	repository->index_read = true;
 	return git_set_hash(git, false, err);
 }

@@ -31,7 +31,7 @@ int outputs_write_changes(struct arena *arena, const struct workspace *workspace
 		.hidden = workspace->hidden,
 	};
 	LIST_CLONE(&scratch, changes.hidden);
-	outputs_sort(&changes.hidden);
+	text_sort(changes.hidden);
 	/* In any letter case, since the patch may be applied where case makes no difference. */
 	TRY(patterns_compile(&scratch, withhold, true, &changes.withhold, err));
 

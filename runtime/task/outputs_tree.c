@@ -59,17 +59,6 @@ const char *outputs_join(struct arena *arena, const char *folder, const char *na
 	return arena_printf(arena, "%s%s%s", folder, folder[0] ? "/" : "", name);
 }
 
-int outputs_compare_names(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
-void outputs_sort(struct strings *names)
-{
-	if (names->count > 0)
-		qsort(names->items, names->count, sizeof(*names->items), outputs_compare_names);
-}
-
 int outputs_list(struct arena *arena, int dir_fd, struct strings *names)
 {
 	AUTO_CLOSEDIR DIR *directory = fd_open_directory(dir_fd, ".");
@@ -79,7 +68,7 @@ int outputs_list(struct arena *arena, int dir_fd, struct strings *names)
 		*LIST_PUSH(arena, *names) = arena_strdup(arena, entry->d_name);
 	if (errno != 0)
 		return error_negative(-errno);
-	outputs_sort(names);
+	text_sort(*names);
 	return 0;
 }
 

@@ -26,9 +26,6 @@ bool outputs_within_reach(struct allowance *allowance, const char *path, unsigne
 const char *outputs_kind(mode_t mode);
 /* `name` in `folder`, which is "" at the top. */
 const char *outputs_join(struct arena *arena, const char *folder, const char *name);
-/* For qsort and bsearch over struct strings. */
-int outputs_compare_names(const void *a, const void *b);
-void outputs_sort(struct strings *names);
 
 /* The functions below return a bare negative errno. */
 

@@ -17,8 +17,7 @@
 
 bool changes_is_hidden(const struct changes *changes, const char *path)
 {
-	return changes->hidden.count > 0 &&
-	       bsearch(&path, changes->hidden.items, changes->hidden.count, sizeof(path), outputs_compare_names);
+	return text_sorted_contain(changes->hidden, path);
 }
 
 /* Windows drops dots and spaces at the end, has short names and streams, and takes a backslash for a slash. */

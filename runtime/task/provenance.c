@@ -3,13 +3,13 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/openat2.h>
-#include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/fd.h"
 #include "base/in_root.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "record/digest.h"
 
 #define DEPTH_MAX 128
@@ -17,11 +17,6 @@
 
 static const char *const script_endings[] = { ".sh", ".bash", ".py", ".js",  ".mjs", ".cjs",
 	                                      ".ts", ".rb",   ".pl", ".php", ".lua" };
-
-static int compare_names(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
 
 static int digest_entry(int dir_fd, const char *name, int flags, int depth, struct digest *out);
 
@@ -35,8 +30,7 @@ static int digest_folder(int fd, int depth, struct digest *out)
 		*LIST_PUSH(&arena, names) = arena_strdup(&arena, entry->d_name);
 	if (!folder || errno)
 		return error_negative(-errno);
-	if (names.count > 1)
-		qsort(names.items, names.count, sizeof(*names.items), compare_names);
+	text_sort(names);
 
 	struct digester digester;
 	digest_begin(&digester);
