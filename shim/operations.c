@@ -48,6 +48,7 @@ static int finish_launch(int result, struct launched *process, struct worker_rep
 static int choose_policy(struct arena *arena, const struct order *order, struct policy_flags *policy, struct error *err)
 {
 	const struct shim_options *options = order->options;
+	policy->from_containerd = true;
 	policy->profile = options->profile;
 	policy->config = options->config_path;
 	if (!options->config_text.data)

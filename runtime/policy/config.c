@@ -8,6 +8,7 @@
 #include "base/file.h"
 #include "base/number.h"
 #include "base/path.h"
+#include "policy/pod.h"
 #include "policy/profile_keys.h"
 
 #define SYSTEM_CONFIG "/etc/runberm/config.json"
@@ -147,11 +148,30 @@ static const struct field audit_fields[] = {
 	{ 0 },
 };
 
+static const struct field namespace_fields[] = {
+	{ FIELD_LIST("requestable", struct namespace_config, requestable), .read = read_requestable },
+	{ 0 },
+};
+
+static int read_namespace(const struct cursor *at, void *out)
+{
+	if (!pod_is_namespace_name(at->key))
+		return decode_fail(at, "expected a Kubernetes namespace's exact name: a-z, 0-9 and \"-\"");
+	((struct namespace_config *)out)->name = at->key;
+	return decode_object(at, namespace_fields, out);
+}
+
+static int read_namespaces(const struct cursor *at, void *out)
+{
+	return decode_map(at, read_namespace, out, sizeof(struct namespace_config));
+}
+
 const struct field config_fields[] = {
 	{ .key = "version", .read = profile_read_version, .required = true },
 	{ .key = "$schema" },
 	{ FIELD_READ("profile", struct config, profile, read_profile) },
 	{ FIELD_LIST("requestable", struct config, requestable), .read = read_requestable },
+	{ FIELD_READ("namespaces", struct config, namespaces, read_namespaces) },
 	{ FIELD_AT("audit", struct config, audit), .fields = audit_fields },
 	{ 0 },
 };

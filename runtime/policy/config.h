@@ -31,11 +31,18 @@ struct audit_config {
 	struct retention_config retention;
 };
 
+/* What the pods of one Kubernetes namespace may ask for, beyond what any container may. */
+struct namespace_config {
+	const char *name;
+	struct strings requestable;
+};
+
 struct config {
 	const char *path;           /* where it was read from, or where an operator would put one */
 	struct strings folders;     /* where named profiles are looked for, in order */
 	const char *profile;        /* a name, or a file that can be opened from here */
 	struct strings requestable; /* names */
+	LIST(struct namespace_config) namespaces;
 	struct audit_config audit;
 };
 

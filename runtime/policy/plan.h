@@ -97,6 +97,8 @@ struct plan {
 	bool forbid_host_root_bind;
 	struct strings engine_sockets;
 
+	struct strings hidden_tokens; /* where a service account's token would have been mounted */
+
 	struct strings warnings;   /* for the log */
 	struct strings unenforced; /* limits that this host cannot hold */
 };

@@ -186,6 +186,7 @@ void plan_write_json(struct json_writer *writer, const struct plan *plan)
 	put_walls(writer, plan);
 	put_supervision(writer, &plan->supervision);
 	json_put_strings(writer, "warnings", plan->warnings);
+	json_put_strings(writer, "hidden_tokens", plan->hidden_tokens);
 	json_put_strings(writer, "unenforced", plan->unenforced);
 	profile_write(writer, "policy", plan->profile);
 	json_end_object(writer);

@@ -3,6 +3,7 @@
 
 #include "base/path.h"
 #include "policy/planner.h"
+#include "policy/pod.h"
 
 #define UNLIMITED UINT64_MAX
 #define CPU_PERIOD_DEFAULT 100000
@@ -253,6 +254,13 @@ static void apply_defaults(const struct limiter *limiter, const struct profile_l
 	set_swap(&resources->memory, planner_lower_limit(defaults->swap, ceilings->swap));
 }
 
+/* The kubelet says "no quota" for pods that have CPUs to themselves, and on nodes where it enforces none. */
+static void forget_kubelet_quota(const struct spec *spec, const struct profile *profile, struct spec_cpu *cpu)
+{
+	if (profile->ceilings.cpus.set && cpu->quota.set && cpu->quota.value < 0 && pod_is_member(spec))
+		cpu->quota = (struct optional_i64){ 0 };
+}
+
 static bool asks_for_limits(const struct spec_resources *resources)
 {
 	const struct spec_memory *memory = &resources->memory;
@@ -296,6 +304,7 @@ int plan_cgroup(const struct planner *planner)
 	                   has_cgroup_ceiling(planner->profile);
 	cgroup->lean = spec->is_task;
 	cgroup->resources = spec->resources;
+	forget_kubelet_quota(spec, planner->profile, &cgroup->resources.cpu);
 	apply_defaults(limiter, &planner->profile->defaults);
 	return apply_ceilings(limiter);
 }
@@ -308,6 +317,7 @@ int plan_update(struct arena *arena, const struct plan *plan, const struct spec_
 	struct cgroup_plan update = { .resources = *request };
 	struct spec_cpu *cpu = &update.resources.cpu;
 	update.resources.devices = (struct device_rules){ 0 };
+	forget_kubelet_quota(&plan->spec, plan->profile, cpu);
 
 	/* Values that only count as a pair are set as a pair: earlier updates may have changed the other half. */
 	if (ceilings->cpus.set && (cpu->quota.set || cpu->period.set || pairs_find(request->unified, "cpu.max"))) {

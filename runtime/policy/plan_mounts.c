@@ -4,6 +4,7 @@
 
 #include "base/path.h"
 #include "policy/planner.h"
+#include "policy/pod.h"
 
 #define POWERCAP "/sys/devices/virtual/powercap"
 
@@ -208,6 +209,10 @@ int plan_mounts(const struct planner *planner)
 		TRY(check_over_proc(planner, request));
 		if (is_hidden(planner, request))
 			continue;
+		if (!planner->profile->permit.service_account && pod_is_token_mount(request)) {
+			*LIST_PUSH(planner->arena, planner->plan->hidden_tokens) = request->destination;
+			continue;
+		}
 		struct spec_mount *mount = LIST_PUSH(planner->arena, mounts);
 		*mount = *request;
 		/* As runc has it. Where the root is ours to guard, a restriction is lifted only by name. */

@@ -1,26 +1,7 @@
 /* What a container's supervisor is to enforce and watch. */
 #include "policy/planner.h"
+#include "policy/pod.h"
 #include "policy/policy.h"
-
-/* How containerd, CRI-O and podman mark the container that only holds a pod's namespaces. */
-static const char *const container_type_keys[] = { "io.kubernetes.cri.container-type",
-	                                           "io.kubernetes.cri-o.ContainerType" };
-static const char *const pause_programs[] = { "/pause", "/usr/bin/pod", "/catatonit" };
-
-/* An image can bring annotations, so the mark alone does not lift a deadline. */
-static bool is_pause_container(const struct spec *spec)
-{
-	struct strings programs = { (const char **)pause_programs, COUNT_OF(pause_programs) };
-	if (!spec->process || spec->process->args.count == 0 ||
-	    !strings_contain(programs, spec->process->args.items[0]))
-		return false;
-	FOR_EACH_IN_TABLE(key, container_type_keys) {
-		const char *type = pairs_find(spec->annotations, *key);
-		if (type)
-			return streq(type, "sandbox");
-	}
-	return false;
-}
 
 static int check_timeout(struct arena *arena, const struct profile *profile, uint64_t timeout_ms, struct error *err)
 {
@@ -48,7 +29,7 @@ static int plan_timeout(const struct planner *planner)
 		*LIST_PUSH(planner->arena, plan->warnings) = arena_printf(
 			planner->arena, "annotation " ANNOTATION_TIMEOUT " cannot extend the timeout of %s",
 			number_format_duration(planner->arena, timeout.value));
-	if (!is_pause_container(&plan->spec))
+	if (!pod_is_pause_container(&plan->spec))
 		plan->supervision.timeout_ms = planner_lower_limit(asked, timeout);
 	return 0;
 }

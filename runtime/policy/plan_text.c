@@ -201,6 +201,7 @@ static void put_limits(struct text *text, const struct plan *plan)
 		FOR_EACH(limit, plan->process->lowered)
 			*LIST_PUSH(arena, lowered) = *limit;
 	put_list(text, "Lowered", lowered);
+	put_list(text, "Hidden tokens", plan->hidden_tokens);
 	put_list(text, "Not enforced", plan->unenforced);
 }
 

@@ -1,6 +1,7 @@
 #include "policy/policy.h"
 
 #include "policy/config.h"
+#include "policy/pod.h"
 #include "policy/profile.h"
 
 static const char *const known_annotations[] = { ANNOTATION_PROFILE, ANNOTATION_TIMEOUT, ANNOTATION_AGENT };
@@ -16,9 +17,18 @@ static int check_annotations(struct arena *arena, struct pairs annotations, stru
 	return 0;
 }
 
+/* `namespace` is NULL outside a pod. */
+static bool is_requestable(const struct config *config, const char *namespace, const char *name)
+{
+	FOR_EACH(scope, config->namespaces)
+		if (namespace && streq(scope->name, namespace) && strings_contain(scope->requestable, name))
+			return true;
+	return strings_contain(config->requestable, name);
+}
+
 /* Replaces the operator's profile by the one that an annotation names, which is hostile. */
-static int choose_requested(struct arena *arena, const struct config *config, const char *name, struct profile *profile,
-                            struct error *err)
+static int choose_requested(struct arena *arena, const struct config *config, const char *namespace, const char *name,
+                            struct profile *profile, struct error *err)
 {
 	if (!profile_is_name(name))
 		return error_set(err, EPERM,
@@ -28,7 +38,12 @@ static int choose_requested(struct arena *arena, const struct config *config, co
 	TRY(profile_load(arena, name, config->folders, &requested, err));
 
 	const char *key =
-		strings_contain(config->requestable, name) ? NULL : profile_looser_key(arena, &requested, profile);
+		is_requestable(config, namespace, name) ? NULL : profile_looser_key(arena, &requested, profile);
+	if (key && namespace)
+		return error_set(err, EPERM,
+		                 "profile \"%s\" is looser than \"%s\" in %s; an operator can allow it by adding it to "
+		                 "\"namespaces.%.63s.requestable\" in %s",
+		                 name, profile->name, key, namespace, config->path);
 	if (key)
 		return error_set(err, EPERM,
 		                 "profile \"%s\" is looser than \"%s\" in %s; an operator can allow it by adding it to "
@@ -59,7 +74,8 @@ int policy_choose(struct arena *arena, const struct policy_flags *flags, const s
 		return err->code == ENOENT ? error_hint(err, "%s chose it", config->path) : error_negative(-err->code);
 
 	const char *requested = pairs_find(annotations, ANNOTATION_PROFILE);
-	if (requested && choose_requested(arena, config, requested, profile, err) < 0)
+	const char *namespace = flags->from_containerd ? pairs_find(annotations, POD_NAMESPACE_ANNOTATION) : NULL;
+	if (requested && choose_requested(arena, config, namespace, requested, profile, err) < 0)
 		return error_wrap(err, "annotation " ANNOTATION_PROFILE);
 
 	if (!profile->overlay.directory && profile->root != PROFILE_ROOT_BUNDLE)

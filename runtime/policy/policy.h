@@ -13,8 +13,9 @@ struct profile;
 
 /* The operator's flags, which are trusted. */
 struct policy_flags {
-	const char *config;  /* --config FILE */
-	const char *profile; /* --profile NAME|FILE */
+	const char *config;   /* --config FILE */
+	const char *profile;  /* --profile NAME|FILE */
+	bool from_containerd; /* so the annotation that names a pod's namespace can be believed */
 };
 
 /* Reads the operator's files. Annotations can only tighten, or choose what the operator made requestable. */

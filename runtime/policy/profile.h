@@ -101,6 +101,7 @@ struct profile {
 		bool writable_sys;
 		bool shared_propagation;
 		bool net_devices;
+		bool service_account;
 	} permit;
 	struct profile_limits defaults;
 	struct profile_limits ceilings;
