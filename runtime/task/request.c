@@ -160,6 +160,9 @@ static int choose_workspace(const struct preparer *preparer)
 		*LIST_PUSH(arena, hide) = *pattern;
 	struct workspace *workspace = ARENA_NEW(arena, struct workspace);
 	TRY(workspace_prepare(arena, path, hide, &task->parts.ids, workspace, preparer->err));
+	/* The kernel lets root see past a mounted file, which somebody may have put there to cover a secret. */
+	if (task->parts.ids.privileged)
+		TRY(workspace_check_mounts(workspace->path, preparer->err));
 	task->parts.workspace = workspace;
 	task->facts.workspace = workspace->path;
 

@@ -25,6 +25,6 @@ MUST_CHECK int workspace_map_owner(struct arena *arena, const char *source, cons
 
 /*
  * Fails, naming them, if anything is mounted beneath `path`, which rules it out as an overlay's lower folder. It reads
- * the mount table, so call it only to explain a start that failed: workspace_prepare does not see a mounted file.
+ * the mount table, which workspace_prepare does not, and so sees a mounted file too.
  */
 MUST_CHECK int workspace_check_mounts(const char *path, struct error *err);
