@@ -28,6 +28,7 @@ const struct flag task_flags[] = {
 	{ "config", 0, "FILE", "the operator's config", COMPLETE_FILE },
 	{ "level", 0, "LEVEL", "the kind of isolation: container", COMPLETE_NOTHING },
 	{ "agent", 0, "NAME", "who is asking, for the audit log", COMPLETE_NOTHING },
+	{ "tenant", 0, "NAME", "share that tenant's budget, from the operator's config", COMPLETE_NOTHING },
 	{ "audit", 0, "FILE", "write the audit log here", COMPLETE_FILE },
 	{ 0 },
 };
@@ -132,6 +133,7 @@ int task_flags_read(const struct invocation *call, struct task_options *out, str
 		.image = arguments_value(arguments, "image"),
 		.hide = arguments_values(call->arena, arguments, "hide"),
 		.agent = arguments_value(arguments, "agent"),
+		.tenant = arguments_value(arguments, "tenant"),
 		/* With a stream redirected, a terminal would mix it with the others. */
 		.terminal = isatty(STDIN_FILENO) && isatty(STDOUT_FILENO) && isatty(STDERR_FILENO),
 	};

@@ -23,6 +23,8 @@ struct bytes state_encode(const struct container *container)
 	json_put_string(&writer, "overlayDirectory", container->overlay_directory);
 
 	json_put_string(&writer, "cgroupOwner", container->cgroup.owner);
+	if (container->cgroup.shared_io)
+		json_put_string(&writer, "cgroupSharedIo", container->cgroup.shared_io);
 	json_begin_array(&writer, "cgroups");
 	FOR_EACH(hierarchy, container->cgroup.hierarchies) {
 		json_begin_object(&writer, NULL);
@@ -86,6 +88,7 @@ static const struct field state_fields[] = {
 	{ FIELD("noNewKeyring", struct container, no_new_keyring) },
 	{ FIELD("overlayDirectory", struct container, overlay_directory) },
 	{ FIELD("cgroupOwner", struct container, cgroup.owner) },
+	{ FIELD("cgroupSharedIo", struct container, cgroup.shared_io) },
 	{ FIELD_LIST("cgroups", struct container, cgroup.hierarchies), .fields = hierarchy_fields },
 	{ FIELD_READ("annotations", struct container, annotations, spec_read_pairs) },
 	{ FIELD_READ("profileName", struct container, profile_name, decode_text), .required = true },

@@ -173,6 +173,7 @@ const struct field config_fields[] = {
 	{ FIELD_LIST("requestable", struct config, requestable), .read = read_requestable },
 	{ FIELD_READ("namespaces", struct config, namespaces, read_namespaces) },
 	{ FIELD_AT("audit", struct config, audit), .fields = audit_fields },
+	{ FIELD_READ("tenants", struct config, tenants, tenants_read) },
 	{ 0 },
 };
 

@@ -3,6 +3,7 @@
 
 #include "base/decode.h"
 #include "policy/host.h"
+#include "policy/tenant.h"
 
 struct webhook_config {
 	const char *url;        /* NULL: there is no webhook */
@@ -44,6 +45,7 @@ struct config {
 	struct strings requestable; /* names */
 	LIST(struct namespace_config) namespaces;
 	struct audit_config audit;
+	struct tenants tenants;
 };
 
 /* The keys of the file. */

@@ -8,6 +8,7 @@
 #include "spec/spec.h"
 
 struct profile;
+struct tenant;
 
 /* One filter: a call passes only if both lists let it. With neither, there is no filter. */
 struct seccomp_plan {
@@ -47,6 +48,7 @@ struct cgroup_plan {
 	struct strings imposed;   /* limits that the profile set and the request did not, named as in `defaulted` */
 	struct strings defaulted; /* limits that only the profile's defaults set: "pids", "memory", "cpus" */
 	struct strings lowered;   /* set by the engine's defaults and lowered to a ceiling: "pids from 2048 to 64" */
+	const struct tenant *tenant; /* if given, a relative `path` is beneath the cgroup that holds its budget */
 };
 
 /* A process, as the init or as an exec. */

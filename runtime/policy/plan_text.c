@@ -3,6 +3,7 @@
 #include <linux/mount.h>
 
 #include "policy/planner.h"
+#include "policy/tenant.h"
 
 #define LABEL_WIDTH 14
 #define LINE_WIDTH 100
@@ -191,6 +192,8 @@ static void put_limits(struct text *text, const struct plan *plan)
 					arena, "%s %" PRIu64, spec_rlimit_name(rlimit->resource), rlimit->hard);
 
 	PUT(text, "Cgroup", "%s%s", plan->cgroup.path, plan->cgroup.required ? "" : ", if this user can make one");
+	if (plan->cgroup.tenant)
+		PUT(text, "Tenant", "%s, whose tasks share its budget", plan->cgroup.tenant->name);
 	if (limits.count == 0)
 		put_line(text, "Limits", "none");
 	put_list(text, "Limits", limits);

@@ -23,6 +23,8 @@ struct cgroup {
 	 * Keep it with the state. NULL turns the check off.
 	 */
 	const char *owner;
+	/* A tenant's v1 blkio folder, which is entered but is not the container's own. Keep it too. May be NULL. */
+	const char *shared_io;
 };
 
 /*

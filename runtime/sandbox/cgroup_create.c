@@ -10,6 +10,7 @@
 #include "sandbox/cgroup_devices.h"
 #include "sandbox/cgroup_files.h"
 #include "sandbox/cgroup_limits.h"
+#include "sandbox/cgroup_tenant.h"
 
 /*
  * A v1 cpuset takes no process until it has CPUs and memory nodes. Whoever finds a parent empty fills it, since its
@@ -127,11 +128,17 @@ int cgroup_create(struct arena *arena, struct cgroup *cgroup, const struct cgrou
 {
 	/* The caller's umask would keep the container's user from reading its own limits. */
 	mode_t mask = umask(0022);
-	int result = make_folders(arena, cgroup, &plan->resources.cpu, err);
+	/* Held until our own limits are set, which v1 checks against the tenant's. */
+	AUTO_CLOSE int tenant_lock_fd = -1;
+	int result = plan->tenant ? cgroup_tenant_open(arena, cgroup, plan->tenant, &tenant_lock_fd, err) : 0;
+	if (result == 0)
+		result = make_folders(arena, cgroup, &plan->resources.cpu, err);
 	umask(mask);
 	if (result < 0)
 		return error_wrap(err, "unable to apply cgroup configuration");
 
+	if (plan->tenant)
+		TRY(cgroup_tenant_hold(arena, cgroup, plan->tenant, err));
 	if (needs_device_rules(cgroup, host))
 		TRY(cgroup_set_devices(cgroup, plan->resources.devices, err));
 	struct strings dispensable = host->rootless ? plan->defaulted : (struct strings){ 0 };

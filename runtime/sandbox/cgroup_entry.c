@@ -110,6 +110,14 @@ int cgroup_entry_open(struct arena *arena, const struct cgroup *cgroup, struct s
 		}
 		*(v2 ? &entry.unified_fd : LIST_PUSH(arena, entry.task_fds)) = fd;
 	}
+	if (cgroup->shared_io) {
+		int fd = cgroup_open(cgroup->shared_io, "tasks", O_WRONLY, err);
+		if (fd < 0) {
+			cgroup_entry_close(&entry);
+			return fd;
+		}
+		*LIST_PUSH(arena, entry.task_fds) = fd;
+	}
 	*out = entry;
 	return 0;
 }

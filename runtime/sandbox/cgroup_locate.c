@@ -6,6 +6,7 @@
 #include "sandbox/cgroup_claim.h"
 #include "sandbox/cgroup_files.h"
 #include "sandbox/cgroup_layout.h"
+#include "sandbox/cgroup_tenant.h"
 
 /* Leaves room in PATH_MAX for the mount, our own cgroup and a file's name. */
 #define CGROUP_PATH_MAX 2048
@@ -78,13 +79,13 @@ static int check_unused(const struct cgroup *cgroup, struct error *err)
 	return 0;
 }
 
-/* Each v1 hierarchy costs a start about as much as a mount. A budget for disk I/O sits above an absolute path. */
-static bool is_essential(struct arena *arena, const struct cgroup_hierarchy *hierarchy, const struct cgroup_plan *plan)
+/* Each v1 hierarchy costs a start about as much as a mount. */
+static bool is_essential(struct arena *arena, const struct cgroup_hierarchy *hierarchy)
 {
 	struct strings essential = text_split(arena, "cpu cpuacct memory pids devices freezer", " ");
 	struct strings controllers = text_split(arena, hierarchy->controllers, ",");
 	FOR_EACH(controller, controllers)
-		if (strings_contain(essential, *controller) || (streq(*controller, "blkio") && plan->path[0] == '/'))
+		if (strings_contain(essential, *controller))
 			return true;
 	return controllers.count == 0;
 }
@@ -104,7 +105,9 @@ int cgroup_locate(struct arena *arena, const struct cgroup_plan *plan, const str
 
 	struct cgroup cgroup = { .owner = cgroup_new_owner(arena) };
 	FOR_EACH(hierarchy, own.hierarchies) {
-		if (plan->lean && !is_essential(arena, hierarchy, plan))
+		if (plan->tenant && cgroup_tenant_place(arena, plan, hierarchy, cgroup_is_unified(&own), host, &cgroup))
+			continue;
+		if (plan->lean && !is_essential(arena, hierarchy))
 			continue;
 		const char *folder = NULL;
 		int result = choose_folder(arena, hierarchy, plan->path, cgroup_is_unified(&own), host->rootless,

@@ -26,6 +26,7 @@ struct task_options {
 	struct optional_u64 disk;
 
 	const char *agent;
+	const char *tenant;
 	const char *changes;
 	const char *out;
 	const char *audit;

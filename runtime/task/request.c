@@ -21,6 +21,7 @@ struct preparer {
 	const struct task_options *options;
 	struct task *task;
 	struct config config;
+	const struct tenant *tenant; /* may be NULL */
 	struct error *err;
 };
 
@@ -62,6 +63,18 @@ static int apply_disk(const struct preparer *preparer, struct profile *profile)
 	return 0;
 }
 
+static int apply_tenant(struct preparer *preparer, struct profile *profile)
+{
+	const struct task_options *options = preparer->options;
+	if (!options->tenant)
+		return 0;
+	TRY(tenants_find(preparer->arena, preparer->config.tenants, options->tenant, preparer->config.path,
+	                 &preparer->tenant, preparer->err));
+	tenant_lower_defaults(preparer->tenant, profile);
+	return tenant_check_request(preparer->arena, preparer->tenant, options->memory, options->cpus, options->pids,
+	                            preparer->err);
+}
+
 static int choose_profile(struct preparer *preparer)
 {
 	const struct runtime *runtime = preparer->runtime;
@@ -79,6 +92,7 @@ static int choose_profile(struct preparer *preparer)
 	/* Under no profile does a task write to a cached image, or to the caller's folders. */
 	if (profile->root == PROFILE_ROOT_BUNDLE)
 		profile->root = PROFILE_ROOT_OVERLAY;
+	TRY(apply_tenant(preparer, profile));
 	TRY(apply_disk(preparer, profile));
 	parts->profile = profile;
 	parts->out_limit = lower(profile->defaults.out, profile->ceilings.out);
@@ -268,6 +282,7 @@ static int plan(const struct preparer *preparer)
 	TRY(amend_spec(preparer, spec));
 	TRY(plan_make(preparer->arena, task->id, spec, task->parts.profile, &preparer->runtime->host, &request->plan,
 	              preparer->err));
+	request->plan->cgroup.tenant = preparer->tenant;
 	FOR_EACH(mount, request->plan->spec.mounts)
 		if (mount->copy_on_write)
 			task->workspace_mount = mount;
@@ -284,6 +299,7 @@ int task_prepare(struct arena *arena, const struct runtime *runtime, const struc
 	task->parts.ids = task_ids_of(arena, &runtime->host);
 	task->facts = (struct request_facts){ .door = "task",
 		                              .agent = options->agent,
+		                              .tenant = options->tenant,
 		                              .image = options->image ? options->image : options->rootfs,
 		                              .audit_path = options->audit };
 	if (!random)

@@ -210,6 +210,19 @@ static void mention_hidden_files(const struct run *run)
 		          text_join(run->arena, shown, ", "), count > shown.count ? " and more" : "", shown.items[0]);
 }
 
+/* A flag cannot help a task that met the budget rather than its own limit. */
+static void mention_budget(const struct run *run, const struct result *result)
+{
+	const struct tenant *tenant = run->task.request.plan->cgroup.tenant;
+	FOR_EACH(denial, result->denials)
+		if (tenant && denial->kind == DENIAL_LIMIT &&
+		    ((streq(denial->what, "memory") && tenant->memory.set) ||
+		     (streq(denial->what, "pids") && tenant->pids.set)))
+			log_error(run->runtime->log,
+			          "it shares its tenant's budget with other tasks; an operator can raise tenants.%s.%s",
+			          tenant->name, denial->what);
+}
+
 static void advise(const struct run *run, const struct result *result)
 {
 	if (result->reason == REASON_EXITED && result->exit_code.value != 0)
@@ -217,6 +230,8 @@ static void advise(const struct run *run, const struct result *result)
 	struct strings lines = advice_for(run->arena, result, ADVICE_FOR_TASK, run->task.ceilings);
 	FOR_EACH(line, lines)
 		log_error(run->runtime->log, "%s", *line);
+	if (lines.count > 0)
+		mention_budget(run, result);
 }
 
 static int see_through(struct run *run, const struct foreground *foreground, struct result *out, struct error *err)
