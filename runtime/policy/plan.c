@@ -60,6 +60,7 @@ static void plan_seccomp(const struct planner *planner)
 	seccomp->allow_list = profile_seccomp_list_name(profile->seccomp.list);
 	seccomp->notify = planner->plan->supervision.enabled;
 	seccomp->notify_writes = profile->supervisor.watch_writes;
+	seccomp->only = profile->seccomp.only;
 	seccomp->allow = profile->seccomp.allow;
 	seccomp->deny = profile->seccomp.deny;
 }

@@ -8,16 +8,19 @@
 #include "spec/spec.h"
 
 struct profile;
+struct seccomp_lesson;
 struct tenant;
 
 /* One filter: a call passes only if both lists let it. With neither, there is no filter. */
 struct seccomp_plan {
 	const struct spec_seccomp *bundle;
-	const char *allow_list; /* the name of a list in seccomp/ */
-	struct strings allow;   /* calls that the profile adds to that list */
-	struct strings deny;    /* and takes from it */
-	bool notify;            /* what the allow-list denies goes to a listener, which gives the answer */
-	bool notify_writes;     /* so does each allowed open for writing, which the listener lets continue */
+	const char *allow_list;        /* the name of a list in seccomp/ */
+	struct strings only;           /* unless it is empty, all that is kept of that list */
+	struct strings allow;          /* calls that the profile adds to that list */
+	struct strings deny;           /* and takes from it */
+	bool notify;                   /* what the allow-list denies goes to a listener, which gives the answer */
+	bool notify_writes;            /* so does each allowed open for writing, which the listener lets continue */
+	struct seccomp_lesson *lesson; /* for `learn`, or NULL; see sandbox/seccomp_lesson.h */
 };
 
 enum overlay_backing {

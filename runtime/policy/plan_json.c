@@ -140,6 +140,8 @@ static void put_walls(struct json_writer *writer, const struct plan *plan)
 	json_begin_object(writer, "seccomp");
 	json_put_bool(writer, "bundle", plan->seccomp.bundle != NULL);
 	json_put_string(writer, "list", plan->seccomp.allow_list);
+	if (plan->seccomp.only.count > 0)
+		json_put_strings(writer, "only", plan->seccomp.only);
 	json_put_strings(writer, "allow", plan->seccomp.allow);
 	json_put_strings(writer, "deny", plan->seccomp.deny);
 	json_end_object(writer);

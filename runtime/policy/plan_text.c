@@ -109,6 +109,7 @@ static void put_walls(struct text *text, const struct plan *plan)
 		    seccomp->bundle ? ", intersected with the bundle's filter" : "");
 	else
 		put_line(text, "Seccomp", seccomp->bundle ? "the bundle's filter" : "none");
+	put_list(text, "  only", seccomp->only);
 	put_list(text, "  plus", seccomp->allow);
 	put_list(text, "  minus", seccomp->deny);
 

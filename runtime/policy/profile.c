@@ -21,6 +21,7 @@
 /* A new key is a row here and an entry in profile.schema.json. Where no profile sets it, its member is zero. */
 const struct profile_key profile_keys[] = {
 	KEY("seccomp",  "list",               seccomp.list,              value_seccomp_list),
+	KEY("seccomp",  "only",               seccomp.only,              value_only_calls),
 	KEY("seccomp",  "allow",              seccomp.allow,             value_allowed_calls),
 	KEY("seccomp",  "deny",               seccomp.deny,              value_denied_calls),
 	KEY(NULL,       "capabilities",       capabilities,              value_capabilities),
@@ -127,9 +128,10 @@ static const struct field *make_fields(struct arena *arena)
 static int check_consistent(const struct profile *profile, struct error *err)
 {
 	if (profile->seccomp.list == PROFILE_SECCOMP_BUNDLE &&
-	    profile->seccomp.allow.count + profile->seccomp.deny.count)
-		return error_set(err, EINVAL,
-		                 "seccomp: \"allow\" and \"deny\" change an allow-list; set seccomp.list to name one");
+	    profile->seccomp.only.count + profile->seccomp.allow.count + profile->seccomp.deny.count)
+		return error_set(
+			err, EINVAL,
+			"seccomp: \"only\", \"allow\" and \"deny\" change an allow-list; set seccomp.list to name one");
 	if (profile->ceilings.swap.set && !profile->ceilings.memory.set)
 		return error_set(err, EINVAL,
 		                 "ceilings.swap: swap is limited together with memory; set ceilings.memory");

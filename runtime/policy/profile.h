@@ -78,6 +78,7 @@ struct profile {
 	const char *name;
 	struct {
 		enum profile_seccomp_list list;
+		struct strings only; /* empty: all of the list */
 		struct strings allow;
 		struct strings deny;
 	} seccomp;

@@ -31,6 +31,7 @@ extern const struct value_kind value_size_limit, value_bytes_limit, value_time_l
 	value_cpus_limit;                                                                       /* optional_u64 */
 extern const struct value_kind value_capabilities;                                              /* uint64_t */
 extern const struct value_kind value_allowed_calls, value_denied_calls, value_patterns;         /* struct strings */
+extern const struct value_kind value_only_calls;                                                /* the same */
 extern const struct value_kind value_namespaces, value_devices, value_paths, value_filesystems; /* profile_set */
 extern const struct value_kind value_directory;                                                 /* const char * */
 

@@ -72,6 +72,34 @@ static bool denies_no_less(const void *value, const void *base)
 const struct value_kind value_allowed_calls = { read_calls, write_names, allows_no_more, NULL };
 const struct value_kind value_denied_calls = { read_calls, write_names, denies_no_less, NULL };
 
+/* "all" is kept as no names, so an empty list, which would allow nothing, must not get in. */
+static int read_only_calls(const struct cursor *at, void *out)
+{
+	*(struct strings *)out = (struct strings){ 0 };
+	if (is_all(at))
+		return 0;
+	if (at->json->type != JSON_ARRAY || at->json->children.count == 0)
+		return decode_mismatch(at, "an array of at least one call, or \"" ALL "\"");
+	return read_calls(at, out);
+}
+
+static void write_only_calls(struct json_writer *writer, const char *key, const struct value_kind *kind,
+                             const void *value)
+{
+	if (((const struct strings *)value)->count == 0)
+		json_put_string(writer, key, ALL);
+	else
+		write_names(writer, key, kind, value);
+}
+
+static bool keeps_no_more(const void *value, const void *base)
+{
+	return ((const struct strings *)base)->count == 0 ||
+	       (((const struct strings *)value)->count > 0 && allows_no_more(value, base));
+}
+
+const struct value_kind value_only_calls = { read_only_calls, write_only_calls, keeps_no_more, NULL };
+
 static int read_pattern(const struct cursor *at, void *out)
 {
 	if (at->json->type != JSON_STRING || at->json->text[0] == '\0' || strlen(at->json->text) >= PATH_MAX)

@@ -6,6 +6,8 @@
 
 #define NAMES_SHOWN 8
 #define PATHS_SHOWN 3
+/* Among the ceilings: the profile has seccomp.only. */
+#define ONLY_CALLS "calls"
 
 static const struct limit_advice {
 	const char *what;
@@ -31,12 +33,15 @@ struct strings advice_ceilings(struct arena *arena, const struct profile *profil
 		if (ceiling.set)
 			*LIST_PUSH(arena, names) = limit->what;
 	}
+	if (profile->seccomp.only.count > 0)
+		*LIST_PUSH(arena, names) = ONLY_CALLS;
 	return names;
 }
 
 struct adviser {
 	struct arena *arena;
 	const struct result *result;
+	bool only_calls;
 	struct strings lines;
 };
 
@@ -82,9 +87,14 @@ static void advise_on_calls(struct adviser *adviser, bool escape)
 		return;
 	text_printf(&line, "; to allow %s%s: ", names.count > 1 ? "them" : "it",
 	            escape ? ", for code that you trust" : "");
-	add_profile_line(&line, adviser->result,
-	                 arena_printf(adviser->arena, "\"seccomp\": {\"allow\": [\"%s\"]}",
-	                              text_join(adviser->arena, names, "\", \"")));
+	/* "allow" would lift the checks of their arguments too. */
+	if (adviser->only_calls && !escape)
+		text_printf(&line, "add \"%s\" to seccomp.only in profile \"%s\"",
+		            text_join(adviser->arena, names, "\", \""), adviser->result->profile);
+	else
+		add_profile_line(&line, adviser->result,
+		                 arena_printf(adviser->arena, "\"seccomp\": {\"allow\": [\"%s\"]}",
+		                              text_join(adviser->arena, names, "\", \"")));
 	add_line(adviser, &line);
 }
 
@@ -130,7 +140,9 @@ static void advise_on_limit(struct adviser *adviser, const struct limit_advice *
 struct strings advice_for(struct arena *arena, const struct result *result, enum advice_audience audience,
                           struct strings ceilings)
 {
-	struct adviser adviser = { .arena = arena, .result = result };
+	struct adviser adviser = { .arena = arena,
+		                   .result = result,
+		                   .only_calls = strings_contain(ceilings, ONLY_CALLS) };
 	if (result->reason == REASON_EXITED && result->exit_code.set && result->exit_code.value == 0)
 		return adviser.lines;
 

@@ -329,3 +329,9 @@ int cgroup_read_usage(const struct cgroup *cgroup, struct cgroup_usage *out, str
 	*out = usage;
 	return 0;
 }
+
+uint64_t cgroup_read_peak_pids(const struct cgroup *cgroup)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	return cgroup_peek_number(&arena, cgroup_controller_folder(cgroup, "pids"), "pids.peak");
+}

@@ -121,6 +121,8 @@ struct cgroup_usage {
 
 /* All zero for a container that has no cgroup. */
 MUST_CHECK int cgroup_read_usage(const struct cgroup *cgroup, struct cgroup_usage *out, struct error *err);
+/* The most processes and threads that it has had at once. 0 without the controller, and before Linux 6.1. */
+uint64_t cgroup_read_peak_pids(const struct cgroup *cgroup);
 
 /* Tells when the cgroup runs out of memory. Poll `fd` for POLLIN, then call cgroup_oom_watch_read. */
 struct cgroup_oom_watch {

@@ -7,6 +7,7 @@
 #include "sandbox/seccomp_cache.h"
 #include "sandbox/seccomp_compile.h"
 #include "sandbox/seccomp_generated.h"
+#include "sandbox/seccomp_lesson.h"
 
 #ifndef SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV
 #define SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV (1UL << 5)
@@ -14,7 +15,7 @@
 
 static bool find_shipped(const struct seccomp_plan *plan, struct bpf_code *out)
 {
-	if (plan->bundle || plan->allow.count > 0 || plan->deny.count > 0)
+	if (plan->bundle || plan->only.count > 0 || plan->allow.count > 0 || plan->deny.count > 0)
 		return false;
 	for (size_t i = 0; i < seccomp_shipped_count; i++) {
 		const struct seccomp_shipped *shipped = &seccomp_shipped[i];
@@ -82,6 +83,10 @@ int seccomp_prepare(struct arena *arena, const struct seccomp_plan *plan, const 
 	}
 	struct bpf_code code;
 	TRY(find_or_compile(arena, plan, cache, &code, err));
+	if (plan->lesson) {
+		plan->lesson->plain = code;
+		TRY(seccomp_lesson_filter(arena, plan->lesson, &code, err));
+	}
 	enum seccomp_listener listener = seccomp_listener_of(plan);
 	*out = (struct seccomp_program){ code.items, code.count, choose_flags(plan, listener), listener };
 	return 0;

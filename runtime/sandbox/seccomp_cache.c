@@ -88,6 +88,7 @@ static void add_plan(struct key_writer *key, const struct seccomp_plan *plan)
 {
 	add_string(key, seccomp_build_id);
 	add_string(key, plan->allow_list ? plan->allow_list : "");
+	add_strings(key, plan->only);
 	add_strings(key, plan->allow);
 	add_strings(key, plan->deny);
 	add_number(key, plan->notify);

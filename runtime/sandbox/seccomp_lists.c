@@ -56,6 +56,24 @@ static void set_action(struct arena *arena, struct spec_seccomp *list, struct st
 	*LIST_PUSH(arena, list->rules) = (struct spec_seccomp_rule){ .names = names, .action = action };
 }
 
+/* What the list answers with another errno keeps it, since C libraries fall back only on the right one. */
+static int keep_only(struct arena *arena, struct spec_seccomp *list, struct strings only, struct error *err)
+{
+	struct strings allowed = { 0 };
+	FOR_EACH(rule, list->rules)
+		for (size_t i = 0; rule->action == SECCOMP_RET_ALLOW && i < rule->names.count; i++)
+			*LIST_PUSH(arena, allowed) = rule->names.items[i];
+	FOR_EACH(name, only)
+		if (!strings_contain(allowed, *name))
+			return error_set(
+				err, EINVAL,
+				"seccomp.only: \"%s\" is not in the list; check its spelling, or move it to seccomp.allow",
+				*name);
+	remove_names(&allowed, only);
+	set_action(arena, list, allowed, SECCOMP_RET_ERRNO | EPERM);
+	return 0;
+}
+
 static struct spec_seccomp_rule *watch(struct arena *arena, struct spec_seccomp *list, const char *name, uint32_t mark)
 {
 	struct spec_seccomp_rule *rule = LIST_PUSH(arena, list->rules);
@@ -107,6 +125,8 @@ int seccomp_lists_load(struct arena *arena, const struct seccomp_plan *plan, str
 	lists.arguments->architectures = lists.calls->architectures;
 	lists.watch->architectures = lists.calls->architectures;
 
+	if (plan->only.count > 0)
+		TRY(keep_only(arena, lists.calls, plan->only, err));
 	set_action(arena, lists.calls, plan->allow, SECCOMP_RET_ALLOW);
 	set_action(arena, lists.calls, plan->deny, SECCOMP_RET_ERRNO | EPERM);
 	forget(lists.arguments, plan->allow);

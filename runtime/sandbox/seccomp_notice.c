@@ -40,19 +40,31 @@ static int compare_calls(const struct seccomp_call *call, uint32_t arch, uint32_
 	return call->number < number ? -1 : call->number > number;
 }
 
-const char *seccomp_call_name(uint32_t arch, uint32_t number)
+const struct seccomp_call *seccomp_call_find(uint32_t arch, uint32_t number)
 {
 	for (size_t low = 0, high = seccomp_calls_count; low < high;) {
 		size_t middle = low + (high - low) / 2;
 		int order = compare_calls(&seccomp_calls[middle], arch, number);
 		if (order == 0)
-			return seccomp_calls[middle].name;
+			return &seccomp_calls[middle];
 		if (order < 0)
 			low = middle + 1;
 		else
 			high = middle;
 	}
 	return NULL;
+}
+
+const char *seccomp_call_name(uint32_t arch, uint32_t number)
+{
+	const struct seccomp_call *call = seccomp_call_find(arch, number);
+	return call ? call->name : NULL;
+}
+
+bool seccomp_is_taken_away(const struct seccomp_plan *plan, const char *name)
+{
+	return strings_contain(plan->deny, name) ||
+	       (plan->only.count > 0 && !strings_contain(plan->only, name) && !strings_contain(plan->allow, name));
 }
 
 static bool opens_for_writing(const char *name, const struct seccomp_data *call)
@@ -91,7 +103,7 @@ struct seccomp_notice seccomp_notice_of(const struct seccomp_plan *plan, const s
 	if (!name)
 		name = "unknown";
 	/* The shipped lists allow every open, so one is a denial only if the profile took the call away. */
-	bool taken_away = strings_contain(plan->deny, name);
+	bool taken_away = seccomp_is_taken_away(plan, name);
 	if (plan->notify_writes && !taken_away && opens_for_writing(name, call))
 		return (struct seccomp_notice){ .name = name, .class = SECCOMP_CLASS_WRITE };
 
@@ -111,7 +123,7 @@ bool seccomp_notice_receive(int listener_fd, struct seccomp_notif *out)
 bool seccomp_notice_answer(int listener_fd, const struct seccomp_notif *call, const struct seccomp_notice *notice)
 {
 	struct seccomp_notif_resp answer = { .id = call->id, .error = -notice->error };
-	if (notice->class == SECCOMP_CLASS_WRITE)
+	if (notice->class == SECCOMP_CLASS_WRITE || notice->class == SECCOMP_CLASS_LEARNED)
 		answer.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
 	return ioctl(listener_fd, SECCOMP_IOCTL_NOTIF_SEND, &answer) == 0;
 }

@@ -9,16 +9,17 @@
 #include "policy/plan.h"
 
 enum seccomp_class {
-	SECCOMP_CLASS_PROBE,  /* denied, but ordinary libraries try it and go on without */
-	SECCOMP_CLASS_ESCAPE, /* denied, and a step on the way out of a sandbox */
-	SECCOMP_CLASS_WRITE,  /* an allowed open for writing: answer with SECCOMP_USER_NOTIF_FLAG_CONTINUE */
+	SECCOMP_CLASS_PROBE,   /* denied, but ordinary libraries try it and go on without */
+	SECCOMP_CLASS_ESCAPE,  /* denied, and a step on the way out of a sandbox */
+	SECCOMP_CLASS_WRITE,   /* an allowed open for writing: answer with SECCOMP_USER_NOTIF_FLAG_CONTINUE */
+	SECCOMP_CLASS_LEARNED, /* the same for any allowed call; only seccomp_lesson.h can tell that it is one */
 };
 
 struct seccomp_notice {
 	const char *name; /* the call's, as a profile would allow it; "unknown" if it has none */
 	enum seccomp_class class;
 	const char *attempt; /* for an escape, in a few words: "mount", "new namespace". Otherwise NULL. */
-	int error;           /* the positive errno to answer; 0 for a write, and only for a write */
+	int error;           /* the positive errno to answer; 0 for a call that continues, and only then */
 };
 
 /* `plan` is the one that the filter was prepared from. */
@@ -30,3 +31,6 @@ bool seccomp_notice_answer(int listener_fd, const struct seccomp_notif *call, co
 
 /* NULL if the number has no name. `arch` is an AUDIT_ARCH. */
 const char *seccomp_call_name(uint32_t arch, uint32_t number);
+const struct seccomp_call *seccomp_call_find(uint32_t arch, uint32_t number);
+/* Whether the profile denies the call whatever its list says. */
+bool seccomp_is_taken_away(const struct seccomp_plan *plan, const char *name);

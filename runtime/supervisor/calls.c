@@ -55,8 +55,7 @@ static bool read_string(pid_t pid, uint64_t address, char out[PATH_MAX])
 	return false;
 }
 
-/* The absolute path in the sandbox that an open names. NULL if it cannot be read. */
-static const char *read_path(struct arena *arena, const struct seccomp_notif *call, const char *name)
+const char *calls_read_path(struct arena *arena, const struct seccomp_notif *call, const char *name)
 {
 	bool at = streq(name, "openat");
 	int dir_fd = at ? (int)call->data.args[0] : AT_FDCWD;
@@ -90,7 +89,7 @@ static void answer_write(struct watch *watch, int listener_fd, const struct secc
                          const struct seccomp_notice *notice)
 {
 	AUTO_ARENA struct arena arena = { 0 };
-	const char *path = read_path(&arena, call, notice->name);
+	const char *path = calls_read_path(&arena, call, notice->name);
 	/* If the call is gone, its pid may have been another process's by the time we read. */
 	if (!seccomp_notice_answer(listener_fd, call, notice) || !path ||
 	    !is_read_only(&arena, watch->setup.init->root_fd, path))
@@ -107,6 +106,10 @@ void calls_answer(struct watch *watch, int listener_fd)
 	if (!seccomp_notice_receive(listener_fd, &call))
 		return;
 	struct seccomp_notice notice = seccomp_notice_of(plan, &call.data);
+	if (plan->lesson && lesson_observe(watch, &call, &notice)) {
+		seccomp_notice_answer(listener_fd, &call, &(struct seccomp_notice){ .class = SECCOMP_CLASS_LEARNED });
+		return;
+	}
 	if (notice.class == SECCOMP_CLASS_WRITE) {
 		answer_write(watch, listener_fd, &call, &notice);
 		return;
@@ -118,7 +121,7 @@ void calls_answer(struct watch *watch, int listener_fd)
 	seccomp_notice_answer(listener_fd, &call, &notice);
 	if (escape)
 		response_complete(watch);
-	bool quiet = !escape && !strings_contain(plan->deny, notice.name);
+	bool quiet = !escape && !seccomp_is_taken_away(plan, notice.name);
 	response_note(watch, (struct denial){ DENIAL_SYSCALL, notice.name, 1, escape, quiet }, (pid_t)call.pid,
 	              notice.attempt);
 }

@@ -6,6 +6,7 @@
 
 #include "policy/profile.h"
 #include "sandbox/cgroup_stats.h"
+#include "sandbox/seccomp_notice.h"
 #include "supervisor/supervisor.h"
 
 #define CLIENTS_MAX 16
@@ -94,6 +95,11 @@ void deadline_terminate(struct watch *watch);
 /* calls.c: answers one notification. */
 void calls_answer(struct watch *watch, int listener_fd);
 MUST_CHECK int calls_add_listener(struct watch *watch, int *listener_fd);
+/* The absolute path in the sandbox that an open or an execve names. NULL if it cannot be read. */
+const char *calls_read_path(struct arena *arena, const struct seccomp_notif *call, const char *name);
+
+/* lesson.c: notes a call for `learn`. Returns whether the plan allows it, so that it is to continue. */
+bool lesson_observe(struct watch *watch, const struct seccomp_notif *call, const struct seccomp_notice *notice);
 
 /* requests.c */
 bool requests_have_room(const struct watch *watch);

@@ -26,6 +26,7 @@ struct run {
 	struct arena *arena;
 	const struct runtime *runtime;
 	const struct task_options *options;
+	const struct task_observer *observer; /* may be NULL */
 	struct task task;
 	struct container container;
 	struct launched init;
@@ -90,6 +91,8 @@ static int publish(void *context, const struct launched *init, struct error *err
 			overlay_upper_of(run->arena, &run->task.request.plan->spec, run->task.workspace_mount);
 		TRY(run->upper_fd = in_root_open(init->backing_fd, upper, O_RDONLY | O_DIRECTORY, err));
 	}
+	if (run->observer)
+		TRY(run->observer->ready(run->observer->context, init, err));
 	return init->terminal_fd >= 0 ? terminal_prepare(init->terminal_fd, err) : 0;
 }
 
@@ -240,6 +243,8 @@ static int see_through(struct run *run, const struct foreground *foreground, str
 	TRY(await_end(run, foreground, &end, err));
 	bool saved = hand_out(run);
 	TRY(container_conclude(&run->container, &run->init, end, run->withheld, out, err));
+	if (run->observer)
+		run->observer->ended(run->observer->context, &run->container);
 	advise(run, out);
 	if (!saved)
 		out->exit_code.value = TASK_STATUS_REFUSED;
@@ -249,10 +254,17 @@ static int see_through(struct run *run, const struct foreground *foreground, str
 void task_run(struct arena *arena, const struct runtime *runtime, const struct task_options *options,
               struct strings our_arguments, struct result *out)
 {
+	task_run_observed(arena, runtime, options, our_arguments, NULL, out);
+}
+
+void task_run_observed(struct arena *arena, const struct runtime *runtime, const struct task_options *options,
+                       struct strings our_arguments, const struct task_observer *observer, struct result *out)
+{
 	__attribute__((cleanup(run_close))) struct run run = {
 		.arena = arena,
 		.runtime = runtime,
 		.options = options,
+		.observer = observer,
 		.task = TASK_NONE,
 		.container = CONTAINER_NONE,
 		.init = LAUNCHED_NONE,
@@ -264,6 +276,8 @@ void task_run(struct arena *arena, const struct runtime *runtime, const struct t
 	struct error err;
 	struct foreground foreground;
 	int result = task_prepare(arena, runtime, options, &run.task, &err);
+	if (result == 0 && observer)
+		result = observer->planned(observer->context, &run.task, &err);
 	if (result == 0)
 		result = open_destinations(&run, &err);
 	if (result < 0)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "lifecycle/container.h"
-#include "task/options.h"
+#include "task/request.h"
 
 #define TASK_STATUS_REFUSED 125
 
@@ -12,6 +12,18 @@
  */
 void task_run(struct arena *arena, const struct runtime *runtime, const struct task_options *options,
               struct strings our_arguments, struct result *out);
+
+/* For a caller that studies a task. A failure refuses it. */
+struct task_observer {
+	int (*planned)(void *context, struct task *task, struct error *err);
+	int (*ready)(void *context, const struct launched *init, struct error *err); /* as launch_options.publish */
+	void (*ended)(void *context, const struct container *container);             /* before it is removed */
+	void *context;
+};
+
+/* `observer` may be NULL. */
+void task_run_observed(struct arena *arena, const struct runtime *runtime, const struct task_options *options,
+                       struct strings our_arguments, const struct task_observer *observer, struct result *out);
 
 /* The result of a task that never ran. `id` and `profile` may be NULL. */
 struct result task_refusal(struct arena *arena, const char *id, const char *profile, const struct error *why);
