@@ -101,14 +101,15 @@ both() {
 @test "tasks share the tenant's CPU time" {
 	require_controller cpu
 	budget '"cpus": 0.1'
-	# Each alone may use all of the budget, so only the shared limit gives this bound.
-	both acme -- sh -c 'timeout 2 sh -c "while :; do :; done"; true'
-	local used_ms=$(($(result .cpu_ms) + $(jq .cpu_ms "$WORK/results/first.json")))
-	((used_ms <= elapsed_ms / 10 + 60)) || fail "used $used_ms ms in $elapsed_ms ms"
-	(($(awk '$1 == "nr_throttled" { print $2 }' "$(tenant_folder cpu)/cpu.stat") > 0))
-	# The control: the same limit on each, with no budget above it, throttles nothing at the tenant.
-	both other --cpus 0.1 -- sh -c 'timeout 1 sh -c "while :; do :; done"; true'
-	assert_equal "$(awk '$1 == "nr_throttled" { print $2 }' "$(tenant_folder cpu | sed s/acme/other/)/cpu.stat")" 0
+	# spin TENANT: sets $excess_ms, to how much more than a tenth of a CPU two tasks got, which each alone may have.
+	spin() {
+		both "$1" --cpus 0.1 -- sh -c 'timeout 3 sh -c "while :; do :; done"; true'
+		excess_ms=$(($(result .cpu_ms) + $(jq .cpu_ms "$WORK/results/first.json") - elapsed_ms / 10))
+	}
+	spin acme
+	((excess_ms <= 60)) || fail "$excess_ms ms over the budget"
+	spin other
+	((excess_ms > 60)) || fail "only $excess_ms ms more without a budget"
 }
 
 @test "tasks share the tenant's disk bandwidth" {
@@ -180,8 +181,8 @@ both() {
 @test "an ordinary user's tenant is at the top of the delegated cgroup, and is refused without one" {
 	require_controller pids
 	budget '"pids": 12'
-	with_probe
 	become_ordinary_user
+	with_probe
 	assert_error "cannot be held" systemd-run -- task --tenant acme -- true
 
 	delegated() {

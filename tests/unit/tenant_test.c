@@ -37,7 +37,7 @@ static void a_bad_budget_is_refused_by_its_place(void **state)
 		{ "'a': {'memroy': 1}", "memory" },
 		{ "'a': {'memory': 0}", "memory" },
 		{ "'a': {'pids': 1}", "from 2" },
-		{ "'a': {'io': [{'device': 'sda', 'read': 1}]}", "absolute" },
+		{ "'a': {'io': [{'device': 'sda', 'read': '1M'}]}", "absolute" },
 		{ "'a': {'io': [{'device': '/x'}]}", "limits nothing" },
 		{ "'a': {'io': [{'device': '/x', 'read_iops': 4294967296}]}", "read_iops" },
 	};
@@ -94,7 +94,7 @@ static void on_v2_the_budget_goes_to_the_parent_of_the_task(void **state)
 	assert_int_equal(cgroup_tenant_hold(&f->arena, &task, tenant_of(f, "'memory': '1M', 'cpus': 0.5"), &f->err), 0);
 	FOR_EACH_IN_TABLE(file, files)
 		assert_string_equal(cgroup_peek(&f->arena, folder, (*file)[0]), (*file)[1]);
-	const struct tenant *reader = tenant_of(f, "'io': [{'device': '/', 'read': 9}]");
+	const struct tenant *reader = tenant_of(f, "'io': [{'device': '/', 'read_iops': 9}]");
 	assert_int_equal(cgroup_tenant_hold(&f->arena, &task, reader, &f->err), -ENOTSUP);
 	assert_contains(f->err.message, "tenants.a.io cannot be held");
 }
