@@ -33,11 +33,21 @@ static int choose_output(const struct invocation *call, const char **out, struct
 	return 0;
 }
 
+static bool is_our_output(const char *path)
+{
+	struct stat file;
+	struct stat output;
+	return stat(path, &file) == 0 && fstat(STDOUT_FILENO, &output) == 0 && file.st_dev == output.st_dev &&
+	       file.st_ino == output.st_ino;
+}
+
 static int write_profile(const char *path, struct bytes profile, struct error *err)
 {
 	if (is_replaced(path))
 		return file_replace(AT_FDCWD, path, profile, 0644, err);
-	AUTO_CLOSE int fd = open(path, O_WRONLY | O_TRUNC | O_NOCTTY | O_CLOEXEC);
+	/* Opening /dev/stdout anew would wipe out what the command printed to a file. */
+	AUTO_CLOSE int fd = is_our_output(path) ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
+	                                        : open(path, O_WRONLY | O_TRUNC | O_NOCTTY | O_CLOEXEC);
 	int written = fd < 0 ? -errno : fd_write_all(fd, profile.data, profile.size);
 	return written < 0 ? error_from_code(err, -written, "--output %s", path) : 0;
 }

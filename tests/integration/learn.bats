@@ -146,6 +146,12 @@ with f.ThreadPoolExecutor(4) as pool, tempfile.TemporaryDirectory() as folder:
 	assert_learns sh -ec 'for i in $(seq 150); do true | true | true | true; done'
 }
 
+@test "a profile on standard output follows what the command printed" {
+	learn --output /dev/stdout -- echo first >"$WORK/printed"
+	assert_equal "$(head -1 "$WORK/printed")" first
+	grep -q '"only"' "$WORK/printed"
+}
+
 @test "what cannot be learned under, or written to, is refused before the command runs" {
 	assert_error "no allow-list" -- learn --profile compat -- echo ran
 	assert_error "--output" -- learn --output /no/such/folder/p.json -- echo ran
