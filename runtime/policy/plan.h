@@ -48,9 +48,9 @@ struct cgroup_plan {
 	bool required;    /* if not, a rootless caller who may not make cgroups goes without */
 	bool lean;        /* on v1, it stays out of the hierarchies that neither limit, count nor freeze it */
 	struct spec_resources resources; /* with the profile's limits; device rules start from deny-all */
-	struct strings imposed;   /* limits that the profile set and the request did not, named as in `defaulted` */
-	struct strings defaulted; /* limits that only the profile's defaults set: "pids", "memory", "cpus" */
-	struct strings lowered;   /* set by the engine's defaults and lowered to a ceiling: "pids from 2048 to 64" */
+	struct strings imposed;      /* limits that the profile set and the request did not, named as in `defaulted` */
+	struct strings defaulted;    /* limits that only the profile's defaults set: "pids", "memory", "cpus" */
+	struct strings lowered;      /* set by the engine's defaults and lowered to a ceiling: "pids from 2048 to 64" */
 	const struct tenant *tenant; /* if given, a relative `path` is beneath the cgroup that holds its budget */
 };
 

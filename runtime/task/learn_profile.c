@@ -1,7 +1,6 @@
 #include "task/learn_profile.h"
 
 #include <inttypes.h>
-#include <stdlib.h>
 
 #include "base/number.h"
 #include "spec/spec.h"
@@ -43,11 +42,6 @@ struct strings learn_standing_calls(struct arena *arena)
 	return text_split(arena, text_string(&all), " ");
 }
 
-static int compare_names(const void *a, const void *b)
-{
-	return strcmp(*(const char *const *)a, *(const char *const *)b);
-}
-
 static struct strings own_calls(struct arena *arena, struct strings calls)
 {
 	struct strings standing = learn_standing_calls(arena);
@@ -58,8 +52,7 @@ static struct strings own_calls(struct arena *arena, struct strings calls)
 			if (!strings_contain(standing, *name) && !strings_contain(own, *name))
 				*LIST_PUSH(arena, own) = *name;
 	}
-	if (own.count > 0)
-		qsort(own.items, own.count, sizeof(*own.items), compare_names);
+	text_sort(own);
 	return own;
 }
 

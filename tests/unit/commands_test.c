@@ -65,9 +65,12 @@ static const char *options_text(struct arena *arena, const char *manual, const s
 		return section(arena, manual, "\n.SH GLOBAL OPTIONS\n");
 	const char *operands = command->operands ? arena_printf(arena, " %s", command->operands) : "";
 	const char *own = section(arena, manual, arena_printf(arena, "\n.SS \"%s%s\"\n", named->name, operands));
-	if (!strstr(own, "LAUNCH OPTIONS"))
-		return own;
-	return arena_printf(arena, "%s%s", own, section(arena, manual, "\n.SH LAUNCH OPTIONS\n"));
+	static const char *const shared[] = { "LAUNCH OPTIONS", "TASK OPTIONS" };
+	FOR_EACH_IN_TABLE(heading, shared)
+		if (strstr(own, *heading))
+			return arena_printf(arena, "%s%s", own,
+			                    section(arena, manual, arena_printf(arena, "\n.SH %s\n", *heading)));
+	return own;
 }
 
 static void test_no_flag_hides_another(void **state)
