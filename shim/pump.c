@@ -10,7 +10,7 @@
 
 #define COPY_SIZE (16 * 1024)
 /* The most that a pipe may hold without privilege. */
-#define PIPE_SIZE_MAX (1024 * 1024)
+#define PIPE_SIZE_MAX (1 << 20)
 /* Then the loop serves the others. */
 #define STEPS_IN_A_TURN 16
 #define LINGER_MS 250

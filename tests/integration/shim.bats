@@ -14,8 +14,8 @@ idle() {
 }
 
 remove() {
-	ctr tasks delete --force "${1:-c}"
-	ctr containers delete "${1:-c}"
+	ctr tasks delete --force c
+	ctr containers delete c
 }
 
 # `ctr events` prints nothing when it has subscribed, so it is shown labels until one gets through.
@@ -122,6 +122,20 @@ task_events() {
 		assert_equal "$(task_events)" "create start exec-added exec-started exit:e exit:c delete"
 	done
 	assert_shim_left_nothing
+}
+
+@test "execs that run and end at the same time each get their own output and status" {
+	idle
+	local number pids=() status
+	for number in {1..20}; do
+		ctr tasks exec --exec-id "e$number" c sh -c "echo $number; exit $number" >"$WORK/out$number" </dev/null &
+		pids[number]=$!
+	done
+	for number in {1..20}; do
+		status=0
+		wait "${pids[number]}" || status=$?
+		assert_equal "$status $(<"$WORK/out$number")" "$number $number"
+	done
 }
 
 @test "all that an exec printed arrives, however slowly it is read" {

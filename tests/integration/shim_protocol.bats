@@ -119,10 +119,10 @@ replay_start() {
 	start_shim
 	create c "\"3\": {\"1\": \"bind\", \"2\": \"$WORK/image\", \"4\": [\"rbind\", \"ro\"]},
 		\"10\": {\"1\": \"containerd.runc.v1.Options\", \"2\": {\"7\": \"$WORK/store\"}}"
-	local pid shim
-	pid=$(call Start '{"1": "c"}' 1) shim=$(call Connect '{}' 1)
+	local pid daemon
+	pid=$(call Start '{"1": "c"}' 1) daemon=$(call Connect '{}' 1)
 	[[ -d $WORK/store/test/c ]]
-	kill -KILL "$shim"
+	kill -KILL "$daemon"
 	shim c -bundle "$BUNDLE" delete >"$WORK/deleted"
 	assert_equal "$("$WIRE" get 1 <"$WORK/deleted") $("$WIRE" get 2 <"$WORK/deleted")" "$pid 137"
 	shim c -bundle "$BUNDLE" delete >/dev/null

@@ -41,7 +41,7 @@ static const Pb__Any *encode(struct arena *arena, bool unified)
 		.cpu = { .total_ns = 5000,
 		         .system_ns = 2000,
 		         .throttled_ns = 9000,
-		         .pressure = { true, { 1, 2, 3, 44 } } },
+		         .pressure = { .set = true, .some = { 1, 2, 3, 44 } } },
 		.memory = { .memory = { .usage = 31, .limit = 32 },
 		            .raw = { raw, COUNT_OF(raw) },
 		            .events = { &(struct cgroup_counter){ "oom_kill", 3 }, 1 } },
