@@ -10,13 +10,19 @@
 
 /* Files that only report, which lxcfs and the like replace. Anything else could turn aside a label or a sysctl. */
 static const char *const replaceable_in_proc[] = {
-	"/proc/cpuinfo",     "/proc/diskstats",
-	"/proc/loadavg",     "/proc/meminfo",
-	"/proc/net/dev",     "/proc/pressure/cpu",
-	"/proc/pressure/io", "/proc/pressure/memory",
-	"/proc/slabinfo",    "/proc/stat",
-	"/proc/swaps",       "/proc/sys/crypto/fips_enabled",
-	"/proc/uptime",      "/proc/sys/kernel/ns_last_pid",
+	"/proc/cpuinfo",
+	"/proc/diskstats",
+	"/proc/loadavg",
+	"/proc/meminfo",
+	"/proc/pressure/cpu",
+	"/proc/pressure/io",
+	"/proc/pressure/memory",
+	"/proc/slabinfo",
+	"/proc/stat",
+	"/proc/swaps",
+	"/proc/sys/crypto/fips_enabled",
+	"/proc/uptime",
+	"/proc/sys/kernel/ns_last_pid",
 };
 
 static const char *const standard_masked[] = {

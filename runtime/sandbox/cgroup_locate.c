@@ -54,7 +54,7 @@ static int choose_folder(struct arena *arena, const struct cgroup_hierarchy *own
 	const char *folder = beneath(arena, beside ? path_parent(arena, base) : base, path);
 	if (rootless && check_usable(arena, own, folder, err) < 0) {
 		if (!beside)
-			return -err->code;
+			return error_negative(-err->code);
 		/* Ours may be the top of what was delegated. It still serves to freeze, kill and count. */
 		folder = beneath(arena, base, path);
 		TRY(check_usable(arena, own, folder, err));

@@ -42,20 +42,11 @@ move_to() {
 	done
 }
 
-now_ms() {
-	awk '{ printf "%d", $1 * 1000 }' /proc/uptime
-}
-
-# both TENANT ARGS...: runs the task twice at once, and sets $elapsed_ms. The kernel's rate is a bound on that
-# time which no load can break, since load only adds to it.
-both() {
-	local start first
-	start=$(now_ms)
-	"${TASK[@]}" --result "$WORK/results/first.json" --tenant "$@" 3>&- &
-	first=$!
-	task --tenant "$@"
-	wait "$first"
-	elapsed_ms=$(($(now_ms) - start))
+# throttled TENANT: whether the kernel has held back the tenant's tasks as a whole.
+throttled() {
+	local folder
+	folder=$(tenant_folder cpu)
+	grep -qE '^nr_throttled [1-9]' "${folder%acme}$1/cpu.stat"
 }
 
 @test "tasks share the tenant's memory, and one that is killed for it has the reason oom" {
@@ -101,15 +92,17 @@ both() {
 @test "tasks share the tenant's CPU time" {
 	require_controller cpu
 	budget '"cpus": 0.1'
-	# spin TENANT: sets $excess_ms, to how much more than a tenth of a CPU two tasks got, which each alone may have.
-	spin() {
-		both "$1" --cpus 0.1 -- sh -c 'timeout 3 sh -c "while :; do :; done"; true'
-		excess_ms=$(($(result .cpu_ms) + $(jq .cpu_ms "$WORK/results/first.json") - elapsed_ms / 10))
-	}
-	spin acme
-	((excess_ms <= 60)) || fail "$excess_ms ms over the budget"
-	spin other
-	((excess_ms > 60)) || fail "only $excess_ms ms more without a budget"
+	# Each of the two may have the whole budget by itself.
+	local spinners=() tenant
+	for tenant in acme acme other other; do
+		"${TASK[@]}" --result /dev/null --tenant "$tenant" --cpus 0.1 --timeout 60s -- sh -c 'while :; do :; done' 3>&- &
+		spinners+=($!)
+	done
+	wait_until throttled acme
+	wait_until test -d "$(tenant_folder cpu | sed s/acme/other/)"
+	run -1 throttled other
+	kill "${spinners[@]}"
+	wait "${spinners[@]}" || true
 }
 
 @test "tasks share the tenant's disk bandwidth" {
@@ -120,15 +113,20 @@ both() {
 	host_mount -o loop "$WORK/disk.img" "$WORK/disk" || skip "needs a loop device"
 	head -c 2M /dev/urandom >"$WORK/disk/data"
 	sync -f "$WORK/disk"
-	local read=(--in "$WORK/disk/data" -- dd if=/in/data of=/dev/null bs=64k iflag=direct status=none) held_ms
+	local read=(--in "$WORK/disk/data" -- sh -c 'echo ready; dd if=/in/data of=/dev/null bs=4k iflag=direct status=none; echo read')
 
-	budget "\"io\": [{\"device\": \"$WORK/disk\", \"read\": \"1M\"}]"
-	both acme "${read[@]}"
-	held_ms=$elapsed_ms
-	((held_ms >= 3500)) || fail "4 MiB were read in $held_ms ms"
+	# At this rate the file takes over eight minutes, so only lifting the budget lets the reader finish.
+	budget "\"io\": [{\"device\": \"$WORK/disk\", \"read\": \"4K\"}]"
+	"${TASK[@]}" --tenant acme "${read[@]}" >"$WORK/reader" 3>&- &
+	local reader=$!
+	wait_until has_line "$WORK/reader" ready
+	task --tenant other "${read[@]}"
+	task --tenant other "${read[@]}"
+	run -1 has_line "$WORK/reader" read
 	budget ''
-	both acme "${read[@]}"
-	((elapsed_ms < held_ms)) || fail "no faster without the budget"
+	task --tenant acme -- true
+	wait "$reader"
+	has_line "$WORK/reader" read
 	run cat "$(tenant_folder blkio)"/{io.max,blkio.throttle.read_bps_device}
 	assert_output_lacks 1048576
 
