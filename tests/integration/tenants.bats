@@ -108,15 +108,15 @@ throttled() {
 @test "tasks share the tenant's disk bandwidth" {
 	if cgroup_is_v2; then require_controller io; else require_controller blkio; fi
 	require_command mkfs.ext4
-	truncate -s 32M "$WORK/disk.img"
+	truncate -s 64M "$WORK/disk.img"
 	mkfs.ext4 -q "$WORK/disk.img"
 	host_mount -o loop "$WORK/disk.img" "$WORK/disk" || skip "needs a loop device"
-	head -c 2M /dev/urandom >"$WORK/disk/data"
+	head -c 24M /dev/urandom >"$WORK/disk/data"
 	sync -f "$WORK/disk"
-	local read=(--in "$WORK/disk/data" -- sh -c 'echo ready; dd if=/in/data of=/dev/null bs=4k iflag=direct status=none; echo read')
+	local read=(--in "$WORK/disk/data" -- sh -c 'echo ready; dd if=/in/data of=/dev/null bs=64k iflag=direct status=none; echo read')
 
-	# At this rate the file takes over eight minutes, so only lifting the budget lets the reader finish.
-	budget "\"io\": [{\"device\": \"$WORK/disk\", \"read\": \"4K\"}]"
+	# At this rate the file takes over six minutes, so only lifting the budget lets the reader finish.
+	budget "\"io\": [{\"device\": \"$WORK/disk\", \"read\": \"64K\"}]"
 	"${TASK[@]}" --tenant acme "${read[@]}" >"$WORK/reader" 3>&- &
 	local reader=$!
 	wait_until has_line "$WORK/reader" ready
@@ -128,7 +128,7 @@ throttled() {
 	wait "$reader"
 	has_line "$WORK/reader" read
 	run cat "$(tenant_folder blkio)"/{io.max,blkio.throttle.read_bps_device}
-	assert_output_lacks 1048576
+	assert_output_lacks 65536
 
 	budget "\"io\": [{\"device\": \"$WORK/disk\", \"write\": \"1M\"}]"
 	cgroup_is_v2 || assert_error tenants.acme.io "cgroup v2" -- task --tenant acme -- true
