@@ -159,6 +159,8 @@ int audit_alert(struct audit *audit, const struct audit_alert *alert, struct err
 	struct record record = begin(&arena, audit, RECORD_ALERT, &result, err);
 	json_put_string(&record.json, "severity", alert->severity);
 	json_put_string(&record.json, "response", alert->response);
+	/* An alert travels to its receivers without the start of its log. */
+	record_put_pod(&record);
 	put_denial(&record, alert->denial, alert->pid, alert->detail);
 	result = commit(&record, result, err);
 	if (audit->config.webhook.url && !audit->ledger->closed)

@@ -24,7 +24,7 @@ static const struct request_facts no_facts = { .door = "runtime" };
 static const struct {
 	const char *key;
 	const char *annotations[2];
-} pod_facts[] = {
+} pod_facts[POD_FACT_COUNT] = {
 	{ "pod", { "io.kubernetes.cri.sandbox-name", "io.kubernetes.pod.name" } },
 	{ "namespace", { "io.kubernetes.cri.sandbox-namespace", "io.kubernetes.pod.namespace" } },
 	{ "container", { "io.kubernetes.cri.container-name", "io.kubernetes.container.name" } },
@@ -81,7 +81,20 @@ struct audit *audit_new(const struct audit_config *config, const struct plan *pl
 	audit->named_path = keep(audit, facts->audit_path);
 	audit->agent = keep_label(audit, either(facts->agent, pairs_find(plan->spec.annotations, "io.runberm.agent")));
 	audit->tenant = keep_label(audit, facts->tenant);
+	for (size_t i = 0; i < POD_FACT_COUNT; i++) {
+		const char *const *keys = pod_facts[i].annotations;
+		struct pairs annotations = plan->spec.annotations;
+		audit->pod[i] =
+			keep_label(audit, either(pairs_find(annotations, keys[0]), pairs_find(annotations, keys[1])));
+	}
 	return audit;
+}
+
+void record_put_pod(struct record *record)
+{
+	for (size_t i = 0; i < POD_FACT_COUNT; i++)
+		if (record->audit->pod[i])
+			json_put_string(&record->json, pod_facts[i].key, record->audit->pod[i]);
 }
 
 void audit_free(struct audit **audit)
@@ -152,9 +165,8 @@ static uint32_t login_uid(void)
 	return known ? uid : NO_LOGIN_UID;
 }
 
-static void put_caller(struct record *record, const struct plan *plan, const struct request_facts *facts)
+static void put_caller(struct record *record, const struct request_facts *facts)
 {
-	struct pairs annotations = plan->spec.annotations;
 	uint32_t login = login_uid();
 	json_begin_object(&record->json, "caller");
 	json_put_u64(&record->json, "uid", getuid());
@@ -164,10 +176,7 @@ static void put_caller(struct record *record, const struct plan *plan, const str
 	json_put_string(&record->json, "door", either(facts->door, no_facts.door));
 	record_put_text(record, "agent", record->audit->agent);
 	record_put_text(record, "tenant", record->audit->tenant);
-	FOR_EACH_IN_TABLE(fact, pod_facts)
-		record_put_text(record, fact->key,
-		                either(pairs_find(annotations, fact->annotations[0]),
-		                       pairs_find(annotations, fact->annotations[1])));
+	record_put_pod(record);
 	json_end_object(&record->json);
 }
 
@@ -263,7 +272,7 @@ int audit_start(struct audit *audit, const struct plan *plan, const struct reque
 	if (plan->process)
 		record_put_command(&record, plan->process->spec.args);
 	record.own_words = true;
-	put_caller(&record, plan, facts);
+	put_caller(&record, facts);
 	put_policy(&record, plan, unenforced);
 	put_image(&record, plan, facts);
 	record.own_words = false;

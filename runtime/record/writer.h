@@ -58,12 +58,16 @@ struct output_stream {
 	size_t size;
 };
 
+/* The names of a pod, its namespace and the container in it. */
+#define POD_FACT_COUNT 3
+
 struct audit {
 	struct arena arena;
 	struct audit_config config;
 	const char *id;
 	const char *agent;
 	const char *tenant;
+	const char *pod[POD_FACT_COUNT];
 	const char *path;
 	const char *named_path; /* the request's, for a writer that resumes and did not start */
 	bool started;
@@ -109,6 +113,7 @@ const char *record_clean(struct record *record, const char *text, size_t max);
 void record_put_text(struct record *record, const char *key, const char *text);
 void record_put_texts(struct record *record, const char *key, struct strings texts);
 void record_put_command(struct record *record, struct strings args);
+void record_put_pod(struct record *record);
 
 /* Whether the file would take the record as it is now. */
 bool record_fits(struct record *record);
