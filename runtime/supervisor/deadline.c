@@ -27,9 +27,11 @@ void deadline_start(struct watch *watch)
 		return;
 	watch->started_ms = clock_monotonic_ms();
 	watch->alarms[ALARM_SETTLE] = watch->started_ms + SETTLE_MS;
+	watch->kill_ms = NEVER;
 	if (!timeout.set || timeout.value > INT64_MAX)
 		return;
 	watch->alarms[ALARM_TERM] = watch->started_ms + timeout.value;
+	watch->kill_ms = watch->alarms[ALARM_TERM] + share_of(timeout.value, GRACE_MIN_MS, GRACE_MAX_MS);
 	watch->alarms[ALARM_WARN] = watch->alarms[ALARM_TERM] - share_of(timeout.value, 0, WARNING_MAX_MS);
 }
 

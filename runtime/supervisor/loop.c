@@ -179,9 +179,12 @@ static void turn(struct watch *watch)
 		on_decoy(watch);
 	if (slots[SLOT_OOM].revents)
 		on_oom(watch);
-	for (enum audit_stream i = AUDIT_STDOUT; i <= AUDIT_STDERR; i++)
+	for (enum audit_stream i = AUDIT_STDOUT; i <= AUDIT_STDERR; i++) {
+		if (slots[SLOT_RELAY + i].revents & POLLIN)
+			backstop_start(watch);
 		if (slots[SLOT_RELAY + i].revents || relay_is_due(relay, i))
 			on_output(watch, i);
+	}
 	if (slots[SLOT_INIT].revents)
 		on_end(watch);
 	if (slots[SLOT_WATCHDOG].revents)
@@ -242,6 +245,7 @@ void loop_run(struct watch *watch)
 		complaint = arena_strdup(&watch->arena, watch->err.message);
 	if (complaint && !watch->concluded)
 		setup->complain(setup->context, complaint);
+	backstop_reap(watch);
 	if (watch->watchdog_pid) {
 		process_signal(watch->watchdog_fd, SIGKILL);
 		release_folders(watch);

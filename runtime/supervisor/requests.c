@@ -49,6 +49,9 @@ static int on_start(struct watch *watch, struct client *client, struct request *
 	if (watch->has_verdict)
 		return error_set(&watch->err, ESRCH, "the container is being ended");
 	deadline_start(watch);
+	/* Not at the first output, which it would delay: conmon takes only what has arrived when the init ends. */
+	if (!relay_is_done(watch->setup.relay))
+		backstop_start(watch);
 	return 0;
 }
 

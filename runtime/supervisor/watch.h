@@ -48,6 +48,7 @@ struct watch {
 	int watchdog_fd;
 	pid_t watchdog_pid; /* of one that we forked; 0 if it is the caller */
 	bool orphaned;
+	pid_t backstop_pid; /* 0 until it is needed; negative if it could not be started */
 	struct client clients[CLIENTS_MAX];
 	struct cgroup_oom_watch oom;
 
@@ -58,6 +59,7 @@ struct watch {
 
 	uint64_t alarms[ALARM_COUNT];
 	uint64_t started_ms; /* 0 until then */
+	uint64_t kill_ms;    /* from then on: when the deadline ends in SIGKILL, or NEVER */
 	bool ended;          /* the init has */
 	bool given_up;
 	bool has_verdict; /* we ended it, and result.reason says why */
@@ -91,6 +93,10 @@ void response_complete(struct watch *watch);
 void deadline_start(struct watch *watch);
 void deadline_warn(struct watch *watch);
 void deadline_terminate(struct watch *watch);
+
+/* backstop.c. Start it before each read of the output; it ends with the init. */
+void backstop_start(struct watch *watch);
+void backstop_reap(const struct watch *watch);
 
 /* calls.c: answers one notification. */
 void calls_answer(struct watch *watch, int listener_fd);

@@ -248,3 +248,17 @@ killed_caller_leaves_nothing() {
 	assert_output_has 64MiB
 	assert_nothing_left
 }
+
+@test "a task that holds the lock of its output's pipe still ends at its deadline" {
+	[[ -x /usr/bin/python3 ]] || skip "needs python3"
+	# The reader starts late, so that the pipe still has data when the splice begins to wait.
+	task --timeout 2s -- python3 -c 'import os, signal, socket
+signal.signal(signal.SIGTERM, signal.SIG_IGN)
+pair = socket.socketpair()
+os.write(1, b"x" * 170000)
+os.splice(pair[0].fileno(), 1, 1)' 3>&- | { sleep 1 && wc -c >"$WORK/count"; } 3>&- &
+	wait_until has_line "$WORK/count" 170000
+	wait_until test -s "$RESULT"
+	assert_equal "$(result '[.reason, .exit_code]')" '["timeout",124]'
+	assert_nothing_left
+}
