@@ -32,7 +32,7 @@ static int write_result(struct arena *arena, const char *path, const struct resu
 static int run_task(const struct invocation *call, struct error *err)
 {
 	const char *result_path;
-	TRY(invocation_path(call, arguments_value(call->arguments, "result"), &result_path, err));
+	TRY(task_flags_path(call, "result", &result_path, err));
 	if (result_path && access(result_path, W_OK) < 0 && access(path_parent(call->arena, result_path), W_OK) < 0)
 		return error_from_errno(err, "--result %s", result_path);
 

@@ -6,6 +6,7 @@
 
 #include "base/path.h"
 #include "policy/profile.h"
+#include "task/planted_links.h"
 
 #define PIDS_MAX 4194304
 
@@ -77,15 +78,34 @@ static int read_limits(const struct invocation *call, struct task_options *optio
 	return 0;
 }
 
+static int resolve(const struct invocation *call, const char *flag, const char *text, const char **out,
+                   struct error *err)
+{
+	const char *workspace;
+	const char *path;
+	TRY(invocation_path(call, arguments_value(call->arguments, "workspace"), &workspace, err));
+	TRY(invocation_path(call, text, &path, err));
+	TRY(planted_links_refuse(call->arena, workspace, flag, path, err));
+	*out = path;
+	return 0;
+}
+
+int task_flags_path(const struct invocation *call, const char *flag, const char **out, struct error *err)
+{
+	return resolve(call, flag, arguments_value(call->arguments, flag), out, err);
+}
+
 static int read_input(const struct invocation *call, const char *text, struct task_input *out, struct error *err)
 {
 	/* A destination is absolute, so a colon in a file's name is no separator. */
 	const char *separator = access(text, F_OK) == 0 ? NULL : strstr(text, ":/");
 	const char *source = separator ? arena_copy(call->arena, text, (size_t)(separator - text)) : text;
 	char real[PATH_MAX];
+	if (!*source)
+		return error_set(err, EINVAL, "--in: expected PATH or PATH:DEST");
+	TRY(resolve(call, "in", source, &source, err));
 	if (!realpath(source, real))
 		return error_from_errno(err, "--in %s", source);
-	TRY(invocation_path(call, source, &source, err));
 	out->source = arena_strdup(call->arena, real);
 	out->destination = path_absolute(call->arena, "/in", separator ? separator + 1 : path_name(source));
 	return 0;
@@ -139,7 +159,7 @@ int task_flags_read(const struct invocation *call, struct task_options *out, str
 	};
 	FOR_EACH_IN_TABLE(flag, path_flags) {
 		const char *path;
-		TRY(invocation_path(call, arguments_value(arguments, flag->name), &path, err));
+		TRY(task_flags_path(call, flag->name, &path, err));
 		memcpy((char *)&options + flag->offset, &path, sizeof(path));
 	}
 	TRY(read_limits(call, &options, err));

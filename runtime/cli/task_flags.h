@@ -9,3 +9,6 @@ extern const struct flag task_flags[];
 /* Reads them, with the operands as the command. *runtime is the call's, with the task's own --profile and --config. */
 MUST_CHECK int task_flags_read(const struct invocation *call, struct task_options *out, struct runtime *runtime,
                                struct error *err);
+
+/* The absolute path that a flag names, or NULL. Refuses one that a link in the workspace would steer. */
+MUST_CHECK int task_flags_path(const struct invocation *call, const char *flag, const char **out, struct error *err);

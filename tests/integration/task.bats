@@ -262,3 +262,25 @@ os.splice(pair[0].fileno(), 1, 1)' 3>&- | { sleep 1 && wc -c >"$WORK/count"; } 3
 	assert_equal "$(result '[.reason, .exit_code]')" '["timeout",124]'
 	assert_nothing_left
 }
+
+@test "a link in the workspace steers no path that a flag names" {
+	plant_canary
+	ln -s "$CANARY/secret" file
+	ln -s "$CANARY" folder
+	ln -s "$CANARY/new" dangling
+	local options
+	for options in '--changes file' '--changes dangling' '--out folder' '--out folder/below' '--result file' \
+		'--audit folder/secret' '--in file' '--in folder/secret:/data' '--rootfs folder' '--workspace folder'; do
+		# shellcheck disable=SC2086
+		run -125 "$WORK/runberm" --root "$STATE_ROOT" task $options -- touch new
+		assert_output_has "is a link"
+	done
+	cd /
+	run -125 task --workspace "$PROJECT" --changes "$PROJECT/file" -- touch new
+	assert_canary_untouched
+
+	# The caller's own links are followed.
+	ln -s "$CANARY" "$WORK/mine"
+	run -0 task --workspace "$PROJECT" --out "$WORK/mine" -- touch /out/new
+	[[ -e $CANARY/new ]]
+}
