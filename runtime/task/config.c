@@ -105,7 +105,7 @@ static void put_process(struct json_writer *writer, const struct task_parts *par
 		json_put_string(writer, NULL, "TERM=xterm-256color");
 	if (parts->image)
 		put_items(writer, parts->image->env);
-	put_items(writer, parts->options->env);
+	/* Not --env, which task/request.c adds: this text is kept with the state, and those may be secrets. */
 	json_end_array(writer);
 	json_put_string(writer, "cwd", working_directory(parts));
 	put_capabilities(writer, parts);

@@ -284,3 +284,15 @@ os.splice(pair[0].fileno(), 1, 1)' 3>&- | { sleep 1 && wc -c >"$WORK/count"; } 3
 	run -0 task --workspace "$PROJECT" --out "$WORK/mine" -- touch /out/new
 	[[ -e $CANARY/new ]]
 }
+
+@test "a variable that is passed in is kept neither with the state nor in the log" {
+	MY_TOKEN=canary-value "${TASK[@]}" --env MY_TOKEN --audit "$WORK/log" -- sh -c 'echo $MY_TOKEN; sleep 600' \
+		>"$WORK/output" 3>&- &
+	local pid=$!
+	wait_until has_line "$WORK/output" canary-value
+	grep -rq MY_TOKEN "$STATE_ROOT"
+	run -1 grep -rl canary-value "$STATE_ROOT"
+	kill "$pid"
+	wait "$pid" || true
+	run -1 grep canary-value "$WORK/log"
+}
