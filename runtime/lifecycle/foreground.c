@@ -7,11 +7,14 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/fd.h"
 #include "lifecycle/terminal.h"
 #include "supervisor/supervisor.h"
 
 #define SIGNALED_STATUS_BASE 128
+#define INSISTENT_KEYS 3
+#define INSISTENT_MS 1000
 
 enum {
 	WATCH_PROCESS,
@@ -27,6 +30,10 @@ struct waiter {
 	int signal_fd;
 	struct terminal_relay relay;
 	bool supervisor_died;
+	int ending;       /* the signal that binds, or 0 */
+	uint64_t kill_ms; /* when it does; 0 if that is not to come */
+	bool killed;
+	uint64_t first_key_ms; /* of the interrupts that the relay has counted */
 	bool ended;
 	struct process_end end;
 };
@@ -40,7 +47,7 @@ int foreground_begin(const struct log *log, bool adopt_orphans, struct foregroun
 		return error_from_errno(err, "block signals");
 	if (adopt_orphans && prctl(PR_SET_CHILD_SUBREAPER, 1UL, 0UL, 0UL, 0UL) < 0)
 		return error_from_errno(err, "become the reaper of the container's orphans");
-	*out = (struct foreground){ log, adopt_orphans };
+	*out = (struct foreground){ .log = log, .adopt_orphans = adopt_orphans };
 	return 0;
 }
 
@@ -53,6 +60,9 @@ static void note_end(struct waiter *waiter, const siginfo_t *info)
 {
 	waiter->ended = true;
 	waiter->end = (struct process_end){ info->si_code != CLD_EXITED, info->si_status };
+	if (waiter->killed && waiter->end.signaled)
+		waiter->end.value = waiter->ending;
+	waiter->kill_ms = 0;
 	terminal_relay_finish(&waiter->relay);
 }
 
@@ -77,10 +87,42 @@ static void reap_orphans(struct waiter *waiter)
 	}
 }
 
+static bool asks_for_end(int number)
+{
+	return number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT;
+}
+
+static void forward(struct waiter *waiter, int number)
+{
+	const struct foreground *foreground = waiter->foreground;
+	log_debug(foreground->log, "forwarding signal %d to process %d", number, waiter->process->pid);
+	if (send_signal(waiter->process, number) < 0 && errno != ESRCH)
+		log_warning(foreground->log, "forward signal %d: %s", number, strerror(errno));
+	if (foreground->grace_ms == 0 || waiter->ending || !asks_for_end(number))
+		return;
+	waiter->ending = number;
+	waiter->kill_ms =
+		clock_monotonic_ms() + (cgroup_is_frozen(&waiter->process->cgroup) ? 0 : foreground->grace_ms);
+}
+
+/* Ctrl-C is a byte for the container's terminal, where a shell or an editor takes it as no reason to end. */
+static void heed_interrupts(struct waiter *waiter, unsigned before)
+{
+	unsigned *count = &waiter->relay.interrupts;
+	if (*count <= before || waiter->foreground->grace_ms == 0)
+		return;
+	uint64_t now = clock_monotonic_ms();
+	if (before == 0 || now - waiter->first_key_ms > INSISTENT_MS) {
+		*count -= before;
+		waiter->first_key_ms = now;
+	}
+	if (*count >= INSISTENT_KEYS || cgroup_is_frozen(&waiter->process->cgroup))
+		forward(waiter, SIGINT);
+}
+
 static void handle_signal(struct waiter *waiter, const struct signalfd_siginfo *info)
 {
 	int number = (int)info->ssi_signo;
-	const struct log *log = waiter->foreground->log;
 	if (number == SIGCHLD) {
 		if (waiter->foreground->adopt_orphans)
 			reap_orphans(waiter);
@@ -90,12 +132,10 @@ static void handle_signal(struct waiter *waiter, const struct signalfd_siginfo *
 		/* A write of our own failed, which is dealt with where it was made. */
 	} else if (waiter->ended) {
 		/* Only output is left, and its reader may never take it. */
-		if (number == SIGTERM || number == SIGINT || number == SIGHUP || number == SIGQUIT)
+		if (asks_for_end(number))
 			terminal_relay_close(&waiter->relay);
 	} else {
-		log_debug(log, "forwarding signal %d to process %d", number, waiter->process->pid);
-		if (send_signal(waiter->process, number) < 0 && errno != ESRCH)
-			log_warning(log, "forward signal %d: %s", number, strerror(errno));
+		forward(waiter, number);
 	}
 }
 
@@ -110,10 +150,9 @@ static int handle_signals(struct waiter *waiter, struct error *err)
 	return 0;
 }
 
-static void end_unsupervised(struct waiter *waiter)
+static void kill_container(const struct waiter *waiter)
 {
 	struct error err;
-	waiter->supervisor_died = true;
 	if (supervisor_kill_sandbox(waiter->process->pid_fd, &waiter->process->cgroup, &err) < 0)
 		log_warning(waiter->foreground->log, "%s", err.message);
 }
@@ -127,14 +166,24 @@ static int wait_once(struct waiter *waiter, struct error *err)
 		[WATCH_SIGNALS] = { .fd = waiter->signal_fd, .events = POLLIN },
 	};
 	terminal_relay_watch(&waiter->relay, watches + WATCH_TERMINAL);
-	if (TEMP_FAILURE_RETRY(poll(watches, WATCH_COUNT, -1)) < 0)
+	int timeout_ms = waiter->kill_ms ? clock_timeout_until(waiter->kill_ms) : -1;
+	if (TEMP_FAILURE_RETRY(poll(watches, WATCH_COUNT, timeout_ms)) < 0)
 		return error_from_errno(err, "wait for process %d", waiter->process->pid);
 
 	struct error relay_err;
+	unsigned interrupts = waiter->relay.interrupts;
 	if (terminal_relay_move(&waiter->relay, watches + WATCH_TERMINAL, &relay_err) < 0 && relay_err.code != EPIPE)
 		log_warning(waiter->foreground->log, "%s", relay_err.message);
-	if (watches[WATCH_SUPERVISOR].revents)
-		end_unsupervised(waiter);
+	heed_interrupts(waiter, interrupts);
+	if (watches[WATCH_SUPERVISOR].revents) {
+		waiter->supervisor_died = true;
+		kill_container(waiter);
+	}
+	if (waiter->kill_ms && clock_timeout_until(waiter->kill_ms) == 0) {
+		waiter->kill_ms = 0;
+		waiter->killed = true;
+		kill_container(waiter);
+	}
 	if (watches[WATCH_SIGNALS].revents)
 		TRY(handle_signals(waiter, err));
 	if (watches[WATCH_PROCESS].revents && !waiter->ended && reap_process(waiter) < 0)

@@ -10,6 +10,11 @@
 struct foreground {
 	const struct log *log;
 	bool adopt_orphans;
+	/*
+	 * If set, a signal that asks for an end binds: the container is killed this long after it, or at once if it is
+	 * frozen. On its terminal, Ctrl-C does the same to a frozen one, and three in quick succession to any.
+	 */
+	uint64_t grace_ms;
 };
 
 /*

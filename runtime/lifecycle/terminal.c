@@ -130,6 +130,8 @@ static void queue_end_of_input(struct terminal_relay *relay)
 static void read_input(struct terminal_relay *relay)
 {
 	ssize_t size = fill(&relay->input, STDIN_FILENO);
+	for (ssize_t i = 0; relay->raw && i < size; i++)
+		relay->interrupts = (cc_t)relay->input.data[i] == relay->saved.c_cc[VINTR] ? relay->interrupts + 1 : 0;
 	if (size > 0)
 		relay->line_unfinished = relay->input.data[size - 1] != '\n';
 	else if (size != -EAGAIN)

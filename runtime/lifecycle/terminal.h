@@ -29,6 +29,7 @@ struct terminal_relay {
 	bool input_only; /* somebody else reads the output; set it before the relay is opened */
 	bool input_ended;
 	bool line_unfinished; /* the last input was not a newline */
+	unsigned interrupts;  /* how many times in a row Ctrl-C was typed */
 	bool hung_up;         /* nobody has the container's side open */
 	bool finishing;
 	size_t drained; /* since finishing began */

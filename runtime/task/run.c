@@ -20,6 +20,7 @@
 
 #define STATUS_NOT_EXECUTABLE 126
 #define STATUS_NOT_FOUND 127
+#define REAPER_SLACK_MS 500
 #define PATHS_SHOWN 5
 
 struct run {
@@ -117,6 +118,8 @@ static int launch(struct run *run, struct strings our_arguments, struct foregrou
 		.reaper = &(struct reaper_request){ report_fd, our_arguments },
 	};
 	TRY(foreground_begin(run->runtime->log, false, foreground, err));
+	/* The reaper ends the task itself, unless it is frozen or starved, or the task's own signals drown ours. */
+	foreground->grace_ms = REAPER_GRACE_MS + REAPER_SLACK_MS;
 	int result = container_create(run->arena, run->runtime, &run->task.request, &options, &run->container,
 	                              &run->init, err);
 	struct error mounts_err;

@@ -296,3 +296,39 @@ os.splice(pair[0].fileno(), 1, 1)' 3>&- | { sleep 1 && wc -c >"$WORK/count"; } 3
 	wait "$pid" || true
 	run -1 grep canary-value "$WORK/log"
 }
+
+use_freezing_profile() {
+	echo '{"version": 1, "extends": "default", "supervisor": {"on_escape": "freeze"}}' >"$WORK/freeze.json"
+	TASK+=(--profile "$WORK/freeze.json")
+}
+
+is_frozen() {
+	"$WORK/runberm" --root "$STATE_ROOT" list | grep -qw paused
+}
+
+@test "SIGTERM ends a frozen task, which runs no further" {
+	use_freezing_profile
+	"${TASK[@]}" -- sh -c 'trap "" TERM; unshare --user true; echo thawed' >"$WORK/output" 3>&- &
+	local pid=$!
+	wait_until is_frozen
+	kill "$pid"
+	wait_until has_ended "$pid"
+	assert_equal "$(result '[.reason, .exit_code]')" '["signaled",143]'
+	[[ ! -s $WORK/output ]]
+	assert_nothing_left
+}
+
+@test "on a terminal, one Ctrl-C ends a frozen task, and three end one that ignores them" {
+	use_freezing_profile
+	mkfifo keys
+	type_at() {
+		SHELL=/bin/bash script -qec "$(printf '%q ' "${TASK[@]}" -- sh -c "$1")" /dev/null <>keys >"$WORK/screen" 3>&- &
+		local pid=$!
+		wait_until "${@:3}"
+		printf '%b' "$2" >keys
+		wait_until has_ended "$pid"
+		assert_equal "$(result '[.reason, .exit_code]')" '["signaled",130]'
+	}
+	type_at 'unshare --user true' '\003' is_frozen
+	type_at 'trap "" INT; echo ready; sleep 600' '\003\003\003' has_line "$WORK/screen" ready
+}
