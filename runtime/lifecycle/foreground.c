@@ -20,6 +20,7 @@ enum {
 	WATCH_PROCESS,
 	WATCH_SUPERVISOR,
 	WATCH_SIGNALS,
+	WATCH_FEED,
 	WATCH_TERMINAL,
 	WATCH_COUNT = WATCH_TERMINAL + TERMINAL_WATCH_COUNT,
 };
@@ -159,11 +160,13 @@ static void kill_container(const struct waiter *waiter)
 
 static int wait_once(struct waiter *waiter, struct error *err)
 {
+	struct feed *feed = waiter->foreground->feed;
 	struct pollfd watches[WATCH_COUNT] = {
 		[WATCH_PROCESS] = { .fd = waiter->ended ? -1 : waiter->process->pid_fd, .events = POLLIN },
 		[WATCH_SUPERVISOR] = { .fd = waiter->supervisor_died ? -1 : waiter->process->supervisor_fd,
 		                       .events = POLLIN },
 		[WATCH_SIGNALS] = { .fd = waiter->signal_fd, .events = POLLIN },
+		[WATCH_FEED] = feed ? feed_watch(feed) : (struct pollfd){ .fd = -1 },
 	};
 	terminal_relay_watch(&waiter->relay, watches + WATCH_TERMINAL);
 	int timeout_ms = waiter->kill_ms ? clock_timeout_until(waiter->kill_ms) : -1;
@@ -184,6 +187,8 @@ static int wait_once(struct waiter *waiter, struct error *err)
 		waiter->killed = true;
 		kill_container(waiter);
 	}
+	if (feed && watches[WATCH_FEED].revents)
+		TRY(feed_move(feed, err));
 	if (watches[WATCH_SIGNALS].revents)
 		TRY(handle_signals(waiter, err));
 	if (watches[WATCH_PROCESS].revents && !waiter->ended && reap_process(waiter) < 0)

@@ -5,6 +5,7 @@
 #pragma once
 
 #include "lifecycle/container.h"
+#include "lifecycle/feed.h"
 
 /* Owns nothing. */
 struct foreground {
@@ -15,6 +16,7 @@ struct foreground {
 	 * frozen. On its terminal, Ctrl-C does the same to a frozen one, and three in quick succession to any.
 	 */
 	uint64_t grace_ms;
+	struct feed *feed; /* may be NULL */
 };
 
 /*

@@ -31,6 +31,7 @@ struct run {
 	struct task task;
 	struct container container;
 	struct launched init;
+	struct feed feed;
 	int status_fd;      /* from the reaper */
 	int destination_fd; /* --out, on the host */
 	int out_fd;         /* /out, in the task */
@@ -44,6 +45,7 @@ static void run_close(struct run *run)
 	fd_close(&run->destination_fd);
 	fd_close(&run->out_fd);
 	fd_close(&run->upper_fd);
+	feed_close(&run->feed);
 	launched_close(&run->init);
 	container_close(&run->container);
 	task_close(&run->task);
@@ -104,9 +106,11 @@ static int launch(struct run *run, struct strings our_arguments, struct foregrou
 		return error_from_errno(err, "make a pipe");
 	run->status_fd = ends[0];
 	AUTO_CLOSE int report_fd = ends[1];
+	TRY(feed_open(&run->feed, err));
+	const int streams[] = { run->feed.read_fd, -1, -1 };
 
 	struct create_options options = {
-		.launch = { .publish = publish, .context = run },
+		.launch = { .streams = run->feed.read_fd >= 0 ? streams : NULL, .publish = publish, .context = run },
 		.start = true,
 		.attended = true,
 		.ephemeral = true,
@@ -120,6 +124,7 @@ static int launch(struct run *run, struct strings our_arguments, struct foregrou
 	TRY(foreground_begin(run->runtime->log, false, foreground, err));
 	/* The reaper ends the task itself, unless it is frozen or starved, or the task's own signals drown ours. */
 	foreground->grace_ms = REAPER_GRACE_MS + REAPER_SLACK_MS;
+	foreground->feed = &run->feed;
 	int result = container_create(run->arena, run->runtime, &run->task.request, &options, &run->container,
 	                              &run->init, err);
 	struct error mounts_err;
@@ -271,6 +276,7 @@ void task_run_observed(struct arena *arena, const struct runtime *runtime, const
 		.task = TASK_NONE,
 		.container = CONTAINER_NONE,
 		.init = LAUNCHED_NONE,
+		.feed = FEED_NONE,
 		.status_fd = -1,
 		.destination_fd = -1,
 		.out_fd = -1,

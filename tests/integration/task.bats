@@ -332,3 +332,19 @@ is_frozen() {
 	type_at 'unshare --user true' '\003' is_frozen
 	type_at 'trap "" INT; echo ready; sleep 600' '\003\003\003' has_line "$WORK/screen" ready
 }
+
+@test "a file on standard input arrives whole, cannot be changed, and keeps what was not read" {
+	become_ordinary_user
+	seq 500000 >"$HOME/input"
+	chown "$ORDINARY_UID:$ORDINARY_UID" "$HOME/input"
+	local tamper='chmod 666 /proc/self/fd/0; touch -d 2001-01-01 /proc/self/fd/0; true' before
+	before=$(stat -c '%a %Y' "$HOME/input")
+	task -- sh -c "$tamper" <"$HOME/input"
+	assert_equal "$(stat -c '%a %Y' "$HOME/input")" "$before"
+	as_ordinary_user sh -c "$tamper" <"$HOME/input"
+	assert_equal "$(stat -c %a "$HOME/input")" 666
+
+	assert_equal "$(task -- sha256sum <"$HOME/input")" "$(sha256sum <"$HOME/input")"
+	assert_equal "$({ task -- sh -c 'read -r line' && head -n 1; } <"$HOME/input")" 2
+	run -125 task -- true <"$HOME"
+}
