@@ -59,6 +59,8 @@ void result_write(struct json_writer *writer, const char *key, const struct resu
 	json_put_u64(writer, "cpu_ms", result->cpu_ms);
 	json_put_u64(writer, "peak_memory_bytes", result->peak_memory_bytes);
 	json_put_bool(writer, "output_truncated", result->output_truncated);
+	if (result->output_failure)
+		json_put_string(writer, "output_failure", result->output_failure);
 	json_put_strings(writer, "unenforced", result->unenforced);
 	json_begin_array(writer, "denials");
 	FOR_EACH(denial, result->denials) {
@@ -109,6 +111,7 @@ static const struct field result_fields[] = {
 	{ FIELD("cpu_ms", struct result, cpu_ms) },
 	{ FIELD("peak_memory_bytes", struct result, peak_memory_bytes) },
 	{ FIELD("output_truncated", struct result, output_truncated) },
+	{ FIELD("output_failure", struct result, output_failure) },
 	{ FIELD("unenforced", struct result, unenforced) },
 	{ FIELD_LIST("denials", struct result, denials), .fields = denial_fields },
 	{ 0 },

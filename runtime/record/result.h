@@ -47,6 +47,7 @@ struct result {
 	uint64_t cpu_ms;
 	uint64_t peak_memory_bytes;
 	bool output_truncated;
+	const char *output_failure; /* why output could not be delivered, or NULL */
 	struct strings unenforced;
 	struct denials denials;
 };

@@ -96,8 +96,13 @@ static void on_output(struct watch *watch, enum audit_stream stream)
 	}
 	if (relay_write(relay, stream, &watch->err) == 0)
 		return;
-	if (watch->err.code != EPIPE)
-		response_warn(watch, arena_strdup(&watch->arena, watch->err.message));
+	if (watch->err.code != EPIPE) {
+		/* The sandbox's own write has succeeded, so nobody else knows. */
+		watch->result.output_truncated = true;
+		const char *message = arena_strdup(&watch->arena, watch->err.message);
+		watch->result.output_failure = message;
+		response_warn(watch, message);
+	}
 	/* Our caller holds the terminal too, so we cannot hang it up. */
 	if (relay->terminal)
 		process_signal(watch->init_fd, SIGHUP);

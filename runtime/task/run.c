@@ -254,7 +254,9 @@ static int see_through(struct run *run, const struct foreground *foreground, str
 	if (run->observer)
 		run->observer->ended(run->observer->context, &run->container);
 	advise(run, out);
-	if (!saved)
+	if (out->output_failure)
+		log_error(run->runtime->log, "%s", out->output_failure);
+	if (!saved || out->output_failure)
 		out->exit_code.value = TASK_STATUS_REFUSED;
 	return 0;
 }

@@ -348,3 +348,10 @@ is_frozen() {
 	assert_equal "$({ task -- sh -c 'read -r line' && head -n 1; } <"$HOME/input")" 2
 	run -125 task -- true <"$HOME"
 }
+
+@test "output that cannot be written fails the task" {
+	to_full_disk() { task -- echo lost >/dev/full; }
+	run -125 to_full_disk
+	assert_output_has "no space left"
+	assert_equal "$(result .output_truncated)" true
+}
