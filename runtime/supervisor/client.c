@@ -170,3 +170,10 @@ int supervisor_await(int dir_fd, struct error *err)
 		return 0;
 	return error_set(err, ETIMEDOUT, "the container's supervisor has not yet closed its audit log");
 }
+
+bool supervisor_is_gone(int dir_fd)
+{
+	struct error err;
+	AUTO_CLOSE int fd = call(dir_fd, &err);
+	return fd == -ESRCH;
+}

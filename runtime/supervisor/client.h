@@ -26,3 +26,5 @@ MUST_CHECK int supervisor_conclude(struct arena *arena, int dir_fd, const struct
 
 /* Once the init has ended: waits a few seconds at most for the record to be handed over. No supervisor is no error. */
 MUST_CHECK int supervisor_await(int dir_fd, struct error *err);
+/* Whether it is certain that nobody listens. */
+bool supervisor_is_gone(int dir_fd);

@@ -15,6 +15,10 @@
 #include "task/pattern.h"
 #include "task/provenance.h"
 
+#define ID_PREFIX "task-"
+#define ID_DIGITS 12
+#define BUNDLE "/"
+
 struct preparer {
 	struct arena *arena;
 	const struct runtime *runtime;
@@ -28,6 +32,12 @@ struct preparer {
 void task_close(struct task *task)
 {
 	image_close(&task->image);
+}
+
+bool task_is_task(const struct container *container)
+{
+	return starts_with(container->id, ID_PREFIX) && strlen(container->id) == strlen(ID_PREFIX) + ID_DIGITS &&
+	       (!container->bundle || streq(container->bundle, BUNDLE));
 }
 
 static struct optional_u64 lower(struct optional_u64 a, struct optional_u64 b)
@@ -273,7 +283,7 @@ static int plan(const struct preparer *preparer)
 	struct spec *spec;
 	request->config = task_config(preparer->arena, &task->parts);
 	request->audit = preparer->config.audit;
-	TRY(spec_parse(preparer->arena, request->config, "/", &spec, preparer->err));
+	TRY(spec_parse(preparer->arena, request->config, BUNDLE, &spec, preparer->err));
 	/* JSON holds only UTF-8, and an argument or a variable may be any bytes. */
 	spec->process->args = task_command(preparer->arena, &task->parts);
 	LIST_CLONE(preparer->arena, spec->process->env);
@@ -294,7 +304,7 @@ int task_prepare(struct arena *arena, const struct runtime *runtime, const struc
 {
 	uint64_t unique = 0;
 	bool random = getrandom(&unique, sizeof(unique), 0) == sizeof(unique);
-	task->id = arena_printf(arena, "task-%012" PRIx64, unique >> 16);
+	task->id = arena_printf(arena, ID_PREFIX "%0*" PRIx64, ID_DIGITS, unique >> 16);
 	task->parts.options = options;
 	task->parts.ids = task_ids_of(arena, &runtime->host);
 	task->facts = (struct request_facts){ .door = "task",

@@ -23,3 +23,6 @@ void task_close(struct task *task);
 /* On failure `id` and `facts` are set all the same, and parts.profile if it got that far. */
 MUST_CHECK int task_prepare(struct arena *arena, const struct runtime *runtime, const struct task_options *options,
                             struct task *task, struct error *err);
+
+/* Whether a container of the state store was made for a task. */
+bool task_is_task(const struct container *container);

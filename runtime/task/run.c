@@ -9,6 +9,7 @@
 #include "base/file.h"
 #include "base/in_root.h"
 #include "base/path.h"
+#include "lifecycle/abandoned.h"
 #include "lifecycle/foreground.h"
 #include "lifecycle/terminal.h"
 #include "policy/profile.h"
@@ -301,6 +302,7 @@ void task_run_observed(struct arena *arena, const struct runtime *runtime, const
 		struct error delete_err;
 		if (container_delete(&run.container, true, &delete_err) < 0)
 			log_warning(runtime->log, "remove %s: %s", run.task.id, delete_err.message);
+		abandoned_sweep(runtime, task_is_task);
 	}
 	if (result < 0) {
 		log_error(runtime->log, "%s", err.message);

@@ -355,3 +355,32 @@ is_frozen() {
 	assert_output_has "no space left"
 	assert_equal "$(result .output_truncated)" true
 }
+
+@test "a later task removes an abandoned one, and spares one that runs and a container that has stopped" {
+	local pid running supervisor abandoned
+	"${TASK[@]}" -- sh -c 'echo ready; sleep 600' >"$WORK/running" 3>&- &
+	running=$!
+	wait_until has_line "$WORK/running" ready
+	local spared=("$STATE_ROOT"/task-* "$STATE_ROOT/task-0123456789ab")
+	set_command true
+	detached runberm run --bundle "$BUNDLE" --detach task-0123456789ab
+	wait_for_status task-0123456789ab stopped
+
+	start_stubborn_task
+	supervisor=$(pgrep --parent "$pid" runberm:super)
+	abandoned=$(grep -l "\"supervisorPid\":$supervisor," "$STATE_ROOT"/*/state.json)
+	kill -STOP "$pid"
+	kill -KILL "$supervisor" "$pid"
+	mkdir "$STATE_ROOT/task-ffffffffffff"
+	task -- true
+	[[ -e $abandoned ]]
+
+	touch -d '2 minutes ago' "$STATE_ROOT"/*
+	task -- true
+	none_sleeps
+	[[ ! -e $abandoned && ! -e $STATE_ROOT/task-ffffffffffff && -e ${spared[0]} && -e ${spared[1]} ]]
+	kill "$running"
+	wait "$running" || true
+	runberm delete task-0123456789ab
+	wait_until assert_nothing_left 2>/dev/null
+}
