@@ -226,7 +226,7 @@ int container_create(struct arena *arena, const struct runtime *runtime, const s
 		                                      .no_new_keyring = options->no_new_keyring,
 		                                      .unenforced = plan->unenforced };
 	LIST_CLONE(arena, container.unenforced);
-	TRY(supervision_begin(&container, options, err));
+	supervision_begin(&container, request, options);
 	int result = claim(&container, err);
 	if (result < 0) {
 		supervision_abort(&container, REASON_REFUSED, err);

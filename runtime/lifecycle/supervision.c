@@ -34,11 +34,11 @@ int supervision_new_audit(struct arena *arena, const struct runtime *runtime, co
 	return 0;
 }
 
-int supervision_begin(struct container *container, const struct create_options *options, struct error *err)
+void supervision_begin(struct container *container, const struct request *request, const struct create_options *options)
 {
 	const struct plan *plan = container->plan;
 	if (!plan->supervision.enabled)
-		return 0;
+		return;
 	struct supervision *supervision = ARENA_NEW(container->arena, struct supervision);
 	supervision->options = options;
 	supervision->facts = supervision_facts(container->arena, plan, options->facts);
@@ -46,8 +46,7 @@ int supervision_begin(struct container *container, const struct create_options *
 	supervision->supervisor_fd = -1;
 	relay_init(&supervision->relay);
 	container->supervision = supervision;
-	return supervision_new_audit(container->arena, container->runtime, plan, supervision->facts,
-	                             &supervision->audit, err);
+	supervision->audit = audit_new(&request->audit, plan, supervision->facts);
 }
 
 static void go_without(struct container *container, const char *what, const char *why)
@@ -105,7 +104,9 @@ static int write_start_record(struct container *container, struct error *err)
 		beyond_plan.count -= plan->unenforced.count;
 	}
 	supervision->has_start_record = true;
-	int result = audit_start(supervision->audit, plan, supervision->facts, beyond_plan, err);
+	struct request_facts facts = *supervision->facts;
+	facts.saved_profile = container->profile;
+	int result = audit_start(supervision->audit, plan, &facts, beyond_plan, err);
 	if (audit_path(supervision->audit))
 		container->audit_path = arena_strdup(container->arena, audit_path(supervision->audit));
 	return result;

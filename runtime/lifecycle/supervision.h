@@ -21,7 +21,8 @@ struct supervision {
 };
 
 /* In the order of a create. The first is called before anything exists; the second once the cgroup does. */
-MUST_CHECK int supervision_begin(struct container *container, const struct create_options *options, struct error *err);
+void supervision_begin(struct container *container, const struct request *request,
+                       const struct create_options *options);
 MUST_CHECK int supervision_prepare(struct container *container, struct sandbox_request *request, struct error *err);
 MUST_CHECK int supervision_start(struct container *container, const struct spawn *init, struct error *err);
 /* What the caller needs to be the watchdog. */
@@ -35,7 +36,7 @@ void supervision_dismiss(struct container *container);
 
 void supervision_close(struct container *container);
 
-/* Makes the writer of the container's audit log. */
+/* Makes the writer of an audit log, where no request has brought the operator's config. */
 MUST_CHECK int supervision_new_audit(struct arena *arena, const struct runtime *runtime, const struct plan *plan,
                                      const struct request_facts *facts, struct audit **out, struct error *err);
 /* The door's facts, with what it left out filled in. */

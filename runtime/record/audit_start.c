@@ -200,12 +200,13 @@ static struct strings joined(struct arena *arena, struct strings first, struct s
 	return first;
 }
 
-static void put_policy(struct record *record, const struct plan *plan, struct strings unenforced)
+static void put_policy(struct record *record, const struct plan *plan, struct bytes saved, struct strings unenforced)
 {
 	struct arena *arena = record->json.text.arena;
 	struct strings none = { 0 };
 	json_put_string(&record->json, "profile", arena_printf(arena, "%.*s", NAME_MAX, policy_name(plan->profile)));
-	json_put_string(&record->json, "policy_digest", digest_bytes(policy_save(arena, plan->profile)).text);
+	json_put_string(&record->json, "policy_digest",
+	                digest_bytes(saved.size > 0 ? saved : policy_save(arena, plan->profile)).text);
 	record_put_texts(record, "dropped", plan->process ? plan->process->dropped : none);
 	record_put_texts(record, "lowered",
 	                 joined(arena, plan->process ? plan->process->lowered : none, plan->cgroup.lowered));
@@ -273,7 +274,7 @@ int audit_start(struct audit *audit, const struct plan *plan, const struct reque
 		record_put_command(&record, plan->process->spec.args);
 	record.own_words = true;
 	put_caller(&record, facts);
-	put_policy(&record, plan, unenforced);
+	put_policy(&record, plan, facts->saved_profile, unenforced);
 	put_image(&record, plan, facts);
 	record.own_words = false;
 	put_inputs(&record, facts->inputs);

@@ -14,5 +14,6 @@ struct request_facts {
 	struct pairs code;   /* the path of a script that the command names, and its text */
 	/* Values that must appear in no record, such as those of variables that the caller passed in. */
 	struct strings secrets;
-	const char *audit_path; /* --audit FILE */
+	const char *audit_path;     /* --audit FILE */
+	struct bytes saved_profile; /* from policy_save, if that has been called anyway */
 };

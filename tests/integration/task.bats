@@ -384,3 +384,8 @@ is_frozen() {
 	runberm delete task-0123456789ab
 	wait_until assert_nothing_left 2>/dev/null
 }
+
+@test "the operator's config is read once, so it can come from a pipe" {
+	run -0 task --config <(echo "{\"version\": 1, \"audit\": {\"directory\": \"$WORK/logs\"}}") -- true
+	grep -q policy_digest "$WORK"/logs/*.jsonl
+}
