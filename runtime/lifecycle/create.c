@@ -44,11 +44,6 @@ int container_read_bundle(struct arena *arena, const struct runtime *runtime, co
 	TRY(read_config(arena, path, &request.config, err));
 	if (spec_parse(arena, request.config, folder, &spec, err) < 0)
 		return error_wrap(err, "%s", path);
-	if (runtime->host.uid != 0 && !spec->namespaces[NAMESPACE_USER].listed)
-		return error_set(
-			err, EPERM,
-			"%s: linux.namespaces: a rootless container needs a user namespace; see `runberm spec --rootless`",
-			path);
 	struct config config;
 	TRY(config_load(arena, runtime->policy.config, &runtime->host, &config, err));
 	request.audit = config.audit;

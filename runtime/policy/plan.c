@@ -27,6 +27,10 @@ static int plan_namespaces(const struct planner *planner)
 	static const enum namespace_kind isolating[] = { NAMESPACE_MOUNT, NAMESPACE_PID, NAMESPACE_NETWORK,
 		                                         NAMESPACE_IPC, NAMESPACE_UTS };
 	struct plan *plan = planner->plan;
+	if (planner->host->uid != 0 && !plan->spec.namespaces[NAMESPACE_USER].listed)
+		return error_set(
+			planner->err, EPERM,
+			"linux.namespaces: a rootless container needs a user namespace; see `runberm spec --rootless`");
 	FOR_EACH_IN_TABLE(kind, isolating) {
 		const char *name = namespace_info[*kind].name;
 		if (profile_set_has(planner->profile->permit.host_namespaces, name))

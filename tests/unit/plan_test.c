@@ -256,6 +256,14 @@ static void explanations_show_no_secret_and_no_escape(void **state)
 	assert_false(strstr(text.data, "canary") || strstr(writer.text.data, "canary"));
 }
 
+static void an_ordinary_user_needs_a_user_namespace(void **state)
+{
+	struct fixture *f = *state;
+	assert_non_null(plan_of(f, "compat", ""));
+	f->host.uid = 1000;
+	assert_contains(refusal_of(f, "compat", ""), "needs a user namespace");
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -263,6 +271,7 @@ int main(void)
 		POLICY_TEST(what_engines_ordinarily_bind_is_accepted),
 		POLICY_TEST(the_sandbox_is_told_what_only_it_can_check),
 		POLICY_TEST(proc_cannot_be_mounted_over_under_any_profile),
+		POLICY_TEST(an_ordinary_user_needs_a_user_namespace),
 		POLICY_TEST(masks_are_completed),
 		POLICY_TEST(proc_and_sys_can_be_hidden),
 		POLICY_TEST(devices_start_from_deny_all),
