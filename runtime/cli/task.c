@@ -3,7 +3,6 @@
 #include <unistd.h>
 
 #include "base/fd.h"
-#include "base/path.h"
 #include "cli/task_flags.h"
 #include "task/request.h"
 #include "task/run.h"
@@ -33,8 +32,7 @@ static int run_task(const struct invocation *call, struct error *err)
 {
 	const char *result_path;
 	TRY(task_flags_path(call, "result", &result_path, err));
-	if (result_path && access(result_path, W_OK) < 0 && access(path_parent(call->arena, result_path), W_OK) < 0)
-		return error_from_errno(err, "--result %s", result_path);
+	TRY(task_check_destination(call->arena, "result", result_path, err));
 
 	struct task_options options;
 	struct runtime runtime;

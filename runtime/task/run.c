@@ -2,6 +2,7 @@
 
 #include <fcntl.h>
 #include <inttypes.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -65,13 +66,22 @@ struct result task_refusal(struct arena *arena, const char *id, const char *prof
 		                .message = arena_strdup(arena, why->message) };
 }
 
-/* Before the task runs, so that its work is not lost to a typing mistake. */
+int task_check_destination(struct arena *arena, const char *flag, const char *path, struct error *err)
+{
+	struct stat status;
+	if (!path)
+		return 0;
+	bool exists = stat(path, &status) == 0;
+	if ((exists ? (errno = EISDIR, S_ISDIR(status.st_mode)) : errno != ENOENT) ||
+	    access(exists ? path : path_parent(arena, path), W_OK) < 0)
+		return error_from_errno(err, "--%s %s", flag, path);
+	return 0;
+}
+
 static int open_destinations(struct run *run, struct error *err)
 {
 	const struct task_options *options = run->options;
-	if (options->changes && access(options->changes, W_OK) < 0 &&
-	    access(path_parent(run->arena, options->changes), W_OK) < 0)
-		return error_from_errno(err, "--changes %s", options->changes);
+	TRY(task_check_destination(run->arena, "changes", options->changes, err));
 	if (options->changes)
 		TRY(outputs_check_git(err));
 	if (!options->out)

@@ -27,3 +27,6 @@ void task_run_observed(struct arena *arena, const struct runtime *runtime, const
 
 /* The result of a task that never ran. `id` and `profile` may be NULL. */
 struct result task_refusal(struct arena *arena, const char *id, const char *profile, const struct error *why);
+
+/* Whether a file can be written at `path`, which may be NULL: so that a task's work is not lost to a typing mistake. */
+MUST_CHECK int task_check_destination(struct arena *arena, const char *flag, const char *path, struct error *err);

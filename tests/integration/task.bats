@@ -389,3 +389,13 @@ is_frozen() {
 	run -0 task --config <(echo "{\"version\": 1, \"audit\": {\"directory\": \"$WORK/logs\"}}") -- true
 	grep -q policy_digest "$WORK"/logs/*.jsonl
 }
+
+@test "a patch or a result that could not be written is refused before the command runs" {
+	touch plain
+	local options
+	for options in '--changes .' '--changes plain/patch' '--result .' '--result plain/result'; do
+		# shellcheck disable=SC2086
+		run -125 "$WORK/runberm" --root "$STATE_ROOT" task $options -- echo has-run
+		assert_output_lacks has-run
+	done
+}
