@@ -69,6 +69,7 @@ bool relay_is_due(const struct relay *relay, enum audit_stream which)
 	return relay->finishing && relay->streams[which].source_fd >= 0 && is_empty(&relay->streams[which]);
 }
 
+/* Not by splice, which would hold the lock of the caller's pipe while it waits for that of ours; see backstop.c. */
 struct bytes relay_read(struct relay *relay, enum audit_stream which)
 {
 	struct relay_stream *stream = &relay->streams[which];
