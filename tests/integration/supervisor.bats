@@ -280,7 +280,14 @@ setup() {
 @test "under podman strict caps the output, and says that it cannot cap a terminal's" {
 	setup_podman
 	custom_profile strict '{ceilings: {output: 6}}'
-	run -0 podman run --rm --network none localhost/busybox printf '12345\n67890\n'
+	# It runs on, since conmon does not wait for what is relayed after the end.
+	podman run --rm --name capped --network none localhost/busybox sh -c 'printf "12345\n67890\n"; sleep 50' \
+		>"$WORK/output" 3>&- 4>&- &
+	local pid=$!
+	wait_until has_line "$WORK/output" "[runberm: output truncated at 6B]"
+	podman kill capped
+	wait "$pid" || true
+	run cat "$WORK/output"
 	assert_lines 12345 "[runberm: output truncated at 6B]"
 
 	podman run --rm --network none --tty localhost/busybox true
