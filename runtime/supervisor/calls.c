@@ -90,9 +90,10 @@ static void answer_write(struct watch *watch, int listener_fd, const struct secc
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	const char *path = calls_read_path(&arena, call, notice->name);
+	/* Before the answer: after it the task may end, and its writable mounts are then gone from the root. */
+	bool denied = path && is_read_only(&arena, watch->setup.init->root_fd, path);
 	/* If the call is gone, its pid may have been another process's by the time we read. */
-	if (!seccomp_notice_answer(listener_fd, call, notice) || !path ||
-	    !is_read_only(&arena, watch->setup.init->root_fd, path))
+	if (!seccomp_notice_answer(listener_fd, call, notice) || !denied)
 		return;
 	/* Python tries to cache what it imports, and does as well without. */
 	struct denial denial = { DENIAL_FILE, path_clean(&arena, path), 1, .quiet = strstr(path, "/__pycache__/") };
