@@ -37,7 +37,7 @@ static int raise_hard_limits(const struct spec_process *process, pid_t pid, stru
 {
 	FOR_EACH(limit, process->rlimits) {
 		struct rlimit ours;
-		if (getrlimit(limit->resource, &ours) < 0)
+		if (getrlimit((unsigned)limit->resource, &ours) < 0)
 			return rlimit_failed(limit, err);
 		struct rlimit raised = { ours.rlim_cur, limit->hard };
 		if (limit->hard > ours.rlim_max && syscall(SYS_prlimit64, pid, limit->resource, &raised, NULL) < 0)
@@ -105,7 +105,7 @@ int tuning_finish(const struct spec *spec, const struct spec_process *process, s
 	if (policy && syscall(SYS_set_mempolicy, policy->mode, &policy->nodes, BITMAP_BITS) < 0)
 		return error_from_errno(err, "linux.memoryPolicy");
 	FOR_EACH(limit, process->rlimits)
-		if (setrlimit(limit->resource, &(struct rlimit){ limit->soft, limit->hard }) < 0)
+		if (setrlimit((unsigned)limit->resource, &(struct rlimit){ limit->soft, limit->hard }) < 0)
 			return rlimit_failed(limit, err);
 	return 0;
 }
