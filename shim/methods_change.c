@@ -105,6 +105,7 @@ int method_create(const struct call *call, struct error *err)
 		return error_negative(-err->code);
 	}
 	init->busy = true;
+	call->shim->dismissed = false;
 	return 0;
 }
 
@@ -299,14 +300,15 @@ int method_checkpoint(const struct call *call, struct error *err)
 	return error_set(err, ENOSYS, NO_CRIU);
 }
 
-/* containerd asks after each container of a pod. */
+/* containerd asks once after each container of a pod, even if it has given up waiting for the Delete. */
 int method_shutdown(const struct call *call, struct error *err)
 {
 	(void)err;
 	const struct shim_task *task = call->shim->tasks;
-	while (task && task->init->phase == PHASE_GONE)
+	while (task && (task->init->phase == PHASE_GONE || task->init->deleters.count > 0))
 		task = task->next;
-	if (!task)
+	call->shim->dismissed = call->task && !task;
+	if (!call->shim->tasks)
 		shim_close(call->shim);
 	return acknowledge(call);
 }

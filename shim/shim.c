@@ -9,7 +9,7 @@
 #include "shim/methods.h"
 #include "shim/task.h"
 
-/* For a containerd that is away when we are asked to end, or that went away before it gave us a task. */
+/* For a containerd that is away when we are asked to end, or that left us with no task and no Shutdown. */
 #define PATIENCE_MS 30000
 
 static void on_child_ended(void *shim, pid_t pid, int status)
@@ -52,6 +52,14 @@ void shim_close(struct shim *shim)
 	server_stop_listening(&shim->server);
 	shim->reactor.done = !shim->publisher.first;
 	reactor_timer_start(&shim->reactor, &shim->end, PATIENCE_MS);
+}
+
+void shim_note_idle(struct shim *shim)
+{
+	if (shim->dismissed)
+		shim_close(shim);
+	else if (!shim->closing)
+		reactor_timer_start(&shim->reactor, &shim->end, PATIENCE_MS);
 }
 
 static int adopt_children(struct shim *shim, struct error *err)

@@ -26,6 +26,7 @@ struct shim {
 	struct reactor_watch children;
 	struct shim_task *tasks;
 
+	bool dismissed; /* Shutdown came while the last tasks were being deleted */
 	bool closing;
 	struct reactor_timer end;
 };
@@ -35,3 +36,5 @@ MUST_CHECK int shim_serve(const struct shim_settings *settings, int listen_fd, s
 
 /* Takes no more tasks, and ends once the events are delivered. */
 void shim_close(struct shim *shim);
+/* The last task has gone. */
+void shim_note_idle(struct shim *shim);

@@ -152,6 +152,10 @@ void shim_task_take_steps(void *context)
 		execs_pending |= review_exec(exec);
 	}
 	review_init(task, execs_pending);
-	if (task->init->phase == PHASE_GONE && task->jobs == 0)
-		shim_task_free(task);
+	if (task->init->phase != PHASE_GONE || task->jobs > 0)
+		return;
+	struct shim *shim = task->shim;
+	shim_task_free(task);
+	if (!shim->tasks)
+		shim_note_idle(shim);
 }

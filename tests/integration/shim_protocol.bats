@@ -44,6 +44,11 @@ call() {
 	"$WIRE" encode "$2" | "$WIRE" call "$SOCKET" "${SERVICE:-containerd.task.v2.Task}" "$1" 3>&- | "$WIRE" get "${3:-99}"
 }
 
+# header SIZE STREAM TYPE: of a frame.
+header() {
+	python3 -c 'import struct, sys; sys.stdout.buffer.write(struct.pack(">IIBB", *map(int, sys.argv[1:]), 0))' "$@"
+}
+
 # create [ID] [MORE-FIELDS]
 create() {
 	call Create "{\"1\": \"${1:-c}\", \"2\": \"$BUNDLE\", \"6\": \"$WORK/output\" ${2:+, $2}}"
@@ -190,6 +195,27 @@ replay_start() {
 	run -"$NOT_FOUND" call State '{"1": "slow"}'
 }
 
+@test "a shim that containerd gave up on during a slow Create ends once the Delete is done" {
+	serve_events
+	mkfifo "$WORK/gate"
+	edit_config --arg script "touch $WORK/held; read line <$WORK/gate" \
+		'.hooks.createRuntime = [{path: "/bin/sh", args: ["sh", "-c", $script]}]'
+	start_shim
+	create 3>&- &
+	local creating=$! method stream=1
+	wait_until test -e "$WORK/held"
+	for method in Delete Shutdown; do
+		"$WIRE" encode "{\"1\": \"containerd.task.v2.Task\", \"2\": \"$method\", \"3\": {\"1\": \"c\"}}" >"$WORK/body"
+		header "$(stat -c%s "$WORK/body")" $((stream += 2)) 1 && cat "$WORK/body"
+	done >"$WORK/frames"
+	assert_equal "$("$WIRE" raw "$SOCKET" <"$WORK/frames" | xargs)" "5 0"
+	echo >"$WORK/gate"
+	wait "$creating"
+	PATIENCE=10 wait_until test ! -e "$SOCKET"
+	assert_shim_left_nothing
+	assert_equal "$(xargs <"$WORK/events")" "/tasks/create /tasks/exit /tasks/delete"
+}
+
 @test "a call out of turn gets the status that clients expect" {
 	start_shim
 	run -"$NOT_FOUND" call State '{"1": "c"}'
@@ -235,7 +261,6 @@ replay_start() {
 	create
 	call Start '{"1": "c"}'
 	"$WIRE" encode '{"1": "containerd.task.v2.Task", "2": "State", "3": {"1": "c"}}' >"$WORK/state"
-	header() { python3 -c 'import struct, sys; sys.stdout.buffer.write(struct.pack(">IIBB", *map(int, sys.argv[1:]), 0))' "$@"; }
 	{
 		header 3 1 1 && printf '\377\377\377'
 		header 4194305 3 1 && head -c 4194305 /dev/zero
