@@ -28,6 +28,7 @@ static void on_children(void *context)
 static void on_events_delivered(void *context)
 {
 	struct shim *shim = context;
+	shim_tasks_note_delivery(shim);
 	shim->reactor.done = shim->closing;
 }
 

@@ -8,6 +8,7 @@
 
 /* As `runberm exec` exits when it cannot run the command. */
 #define STATUS_NEVER_RAN 255
+#define OOM_DELIVERY_MS 5000
 
 void shim_task_review(struct shim_task *task)
 {
@@ -100,6 +101,7 @@ struct shim_task *shim_task_new(struct shim *shim, const char *id, const char *b
 		.store = heap_strdup(store),
 		.supervisor = { .fd = -1, .ready = on_supervisor_ended, .context = task },
 		.oom_watch = { .fd = -1, .ready = shim_task_check_oom, .context = task },
+		.oom_unheard = { .expired = shim_task_take_steps, .context = task },
 		.review = { .expired = shim_task_take_steps, .context = task },
 	};
 	task->runtime = (struct runtime){ .root = task->store, .log = &shim->log, .host = shim->host };
@@ -134,6 +136,7 @@ void shim_task_free(struct shim_task *task)
 	}
 	shim_process_free(task->init);
 	shim_task_stop_watching(task);
+	reactor_timer_stop(&task->shim->reactor, &task->oom_unheard);
 	reactor_timer_stop(&task->shim->reactor, &task->review);
 	free(task->id);
 	free(task->bundle);
@@ -204,12 +207,31 @@ void shim_task_publish(struct shim_task *task, enum task_event kind)
 	publisher_add(&task->shim->publisher, kind, &event);
 }
 
+static void announce_oom(struct shim_task *task)
+{
+	/* A second says nothing new, and a container could fill the queue that its whole pod's exits need. */
+	if (task->oom_unheard.running)
+		return;
+	shim_task_publish(task, TASK_EVENT_OOM);
+	if (task->shim->publisher.first)
+		reactor_timer_start(&task->shim->reactor, &task->oom_unheard, OOM_DELIVERY_MS);
+}
+
+void shim_tasks_note_delivery(struct shim *shim)
+{
+	for (struct shim_task *task = shim->tasks; task; task = task->next) {
+		if (task->oom_unheard.running)
+			shim_task_review(task);
+		reactor_timer_stop(&shim->reactor, &task->oom_unheard);
+	}
+}
+
 void shim_task_check_oom(void *context)
 {
 	struct shim_task *task = context;
 	enum cgroup_oom_event event = task->oom_watch.fd < 0 ? CGROUP_OOM_NONE : cgroup_oom_watch_read(&task->oom);
 	if (event == CGROUP_OOM_HAPPENED)
-		shim_task_publish(task, TASK_EVENT_OOM);
+		announce_oom(task);
 	else if (event == CGROUP_OOM_ENDED)
 		stop_watching_oom(task);
 }

@@ -62,6 +62,7 @@ struct shim_task {
 	struct reactor_watch supervisor;
 	struct reactor_watch oom_watch; /* borrows oom.fd */
 	struct cgroup_oom_watch oom;
+	struct reactor_timer oom_unheard; /* runs while containerd has yet to acknowledge an OOM event */
 	struct reactor_timer review;
 };
 
@@ -100,6 +101,8 @@ void shim_process_tell_waiters(struct shim_process *process);
 void shim_task_publish(struct shim_task *task, enum task_event kind);
 /* Has the event loop take the task's next steps. */
 void shim_task_review(struct shim_task *task);
+/* containerd has acknowledged every event. */
+void shim_tasks_note_delivery(struct shim *shim);
 /* For any child that was reaped. */
 void shim_tasks_note_exit(struct shim *shim, pid_t pid, int status);
 

@@ -120,6 +120,13 @@ static void begin_conclusion(struct shim_task *task)
 		on_concluded(&job, &failure);
 }
 
+/* CRI takes the exit from Wait and the reason from an event, which travels on another connection. */
+static bool reason_is_known(struct shim_task *task)
+{
+	shim_task_check_oom(task);
+	return !task->oom_unheard.running;
+}
+
 static void review_init(struct shim_task *task, bool execs_pending)
 {
 	struct shim_process *init = task->init;
@@ -128,7 +135,7 @@ static void review_init(struct shim_task *task, bool execs_pending)
 	if (init->reaped && task->conclusion == CONCLUSION_NOT_BEGUN)
 		begin_conclusion(task);
 	if (init->phase < PHASE_STOPPED && task->conclusion == CONCLUSION_DONE && !execs_pending && !task->freezing &&
-	    streams_are_drained(&init->streams)) {
+	    streams_are_drained(&init->streams) && reason_is_known(task)) {
 		announce_exit(init);
 		shim_task_stop_watching(task);
 	}

@@ -216,6 +216,18 @@ replay_start() {
 	assert_equal "$(xargs <"$WORK/events")" "/tasks/create /tasks/exit /tasks/delete"
 }
 
+@test "Wait returns only after a slow containerd has heard that memory ran out" {
+	require_controller memory
+	edit_config '.linux.resources.memory = {limit: 16777216, swap: 16777216}'
+	set_command dd if=/dev/zero of=/dev/null bs=64M count=1
+	serve_events 0 /tasks/oom
+	start_shim
+	create
+	call Start '{"1": "c"}'
+	assert_equal "$(call Wait '{"1": "c"}' 1)" 137
+	grep -x /tasks/oom "$WORK/events"
+}
+
 @test "a call out of turn gets the status that clients expect" {
 	start_shim
 	run -"$NOT_FOUND" call State '{"1": "c"}'
