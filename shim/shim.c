@@ -97,6 +97,7 @@ static int serve(struct shim *shim, int listen_fd, struct error *err)
 	shim->pid_fd = process_open(getpid());
 	if (shim->pid_fd < 0)
 		return error_from_code(err, -shim->pid_fd, "open a pidfd for the shim");
+	TRY(workers_init(&shim->workers, err));
 	TRY(reactor_open(&shim->reactor, err));
 	TRY(adopt_children(shim, err));
 	TRY(server_listen(&shim->server, listen_fd, err));

@@ -27,6 +27,16 @@ static void clear_fds(struct worker_report *report)
 		*fd = -1;
 }
 
+int workers_init(struct workers *workers, struct error *err)
+{
+	struct rlimit given;
+	if (getrlimit(RLIMIT_NOFILE, &given) < 0 ||
+	    setrlimit(RLIMIT_NOFILE, &(struct rlimit){ given.rlim_max, given.rlim_max }) < 0)
+		return error_from_errno(err, "raise the shim's limit on open files");
+	*workers = (struct workers){ .open_files = given };
+	return 0;
+}
+
 static int isolate(struct arena *arena, const struct work *work, int report_fd, pid_t shim, struct error *err)
 {
 	/* Whoever clears up after a dead shim must not race with its workers. */
@@ -45,12 +55,14 @@ static int isolate(struct arena *arena, const struct work *work, int report_fd, 
 }
 
 /* Each descriptor goes in a message of one byte, its index; the report itself goes last. */
-_Noreturn static void be_worker(const struct work *work, int report_fd, pid_t shim)
+_Noreturn static void be_worker(const struct workers *workers, const struct work *work, int report_fd, pid_t shim)
 {
 	struct arena arena = { 0 };
 	struct worker_report report = { 0 };
 	clear_fds(&report);
 	report.result = isolate(&arena, work, report_fd, shim, &report.err);
+	if (report.result == 0 && setrlimit(RLIMIT_NOFILE, &workers->open_files) < 0)
+		report.result = error_from_errno(&report.err, "restore the limit on open files");
 	if (report.result == 0)
 		report.result = work->run(&arena, work->input, &report, &report.err);
 	for (size_t index = 0; index < REPORT_FD_COUNT; index++)
@@ -74,7 +86,7 @@ int worker_start(struct workers *workers, const struct work *work, struct error 
 	if (pid < 0)
 		return error_from_errno(err, "start a worker");
 	if (pid == 0)
-		be_worker(work, theirs, shim);
+		be_worker(workers, work, theirs, shim);
 
 	struct worker *worker = HEAP_NEW(struct worker);
 	*worker = (struct worker){ workers->first, pid, fd_take(&ours), work->done, work->context };

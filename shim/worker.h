@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include <sys/resource.h>
 #include <sys/types.h>
 
 #include "base/arena.h"
@@ -41,7 +42,11 @@ struct work {
 struct workers {
 	struct worker *first;
 	size_t count;
+	struct rlimit open_files; /* as the shim was given it */
 };
+
+/* Lets the shim open as many descriptors as its hard limit allows. Workers, and what they launch, get the old limit. */
+MUST_CHECK int workers_init(struct workers *workers, struct error *err);
 
 MUST_CHECK int worker_start(struct workers *workers, const struct work *work, struct error *err);
 

@@ -228,6 +228,23 @@ replay_start() {
 	grep -x /tasks/oom "$WORK/events"
 }
 
+@test "execs may need more descriptors than containerd's soft limit, which a container still inherits" {
+	edit_config 'del(.process.rlimits)'
+	set_script 'ulimit -n; exec sleep 3600'
+	SOCKET=$(ulimit -Sn 64 && shim c start)
+	SOCKET=${SOCKET#unix://}
+	create c "$(generic_options 3 'Profile = "compat"')"
+	call Start '{"1": "c"}'
+	local exec process
+	process=$(jq '.process | .args = ["sleep", "3600"] | tojson' "$BUNDLE/config.json")
+	for exec in {1..14}; do
+		call Exec "{\"1\": \"c\", \"2\": \"$exec\", \"5\": \"$WORK/output\", \"6\": \"$WORK/output\", \"7\": {\"2\": $process}}"
+		call Start "{\"1\": \"c\", \"2\": \"$exec\"}"
+	done
+	finish
+	assert_equal "$(<"$WORK/output")" 64
+}
+
 @test "a call out of turn gets the status that clients expect" {
 	start_shim
 	run -"$NOT_FOUND" call State '{"1": "c"}'
