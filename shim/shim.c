@@ -1,5 +1,6 @@
 #include "shim/shim.h"
 
+#include <malloc.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/signalfd.h>
@@ -11,6 +12,22 @@
 
 /* For a containerd that is away when we are asked to end, or that left us with no task and no Shutdown. */
 #define PATIENCE_MS 30000
+#define QUIET_MS 100
+
+/* Each call's arena is freed, but its pages would stay ours for the pod's whole life. */
+static void on_quiet(void *context)
+{
+	(void)context;
+	malloc_trim(0);
+}
+
+static int on_call(void *context, struct arena *arena, struct caller caller, const Pb__Request *request,
+                   struct error *err)
+{
+	struct shim *shim = context;
+	reactor_timer_start(&shim->reactor, &shim->quiet, QUIET_MS);
+	return methods_dispatch(shim, arena, caller, request, err);
+}
 
 static void on_child_ended(void *shim, pid_t pid, int status)
 {
@@ -23,6 +40,7 @@ static void on_children(void *context)
 	struct signalfd_siginfo signal;
 	if (read(shim->children.fd, &signal, sizeof(signal)) > 0)
 		workers_reap(&shim->workers, on_child_ended, shim);
+	reactor_timer_start(&shim->reactor, &shim->quiet, QUIET_MS);
 }
 
 static void on_events_delivered(void *context)
@@ -82,15 +100,15 @@ static int adopt_children(struct shim *shim, struct error *err)
 
 static int serve(struct shim *shim, int listen_fd, struct error *err)
 {
-	shim->server = (struct server){
-		.reactor = &shim->reactor, .log = &shim->log, .dispatch = methods_dispatch, .context = shim
-	};
+	shim->server =
+		(struct server){ .reactor = &shim->reactor, .log = &shim->log, .dispatch = on_call, .context = shim };
 	shim->publisher = (struct publisher){ .reactor = &shim->reactor,
 		                              .log = &shim->log,
 		                              .address = shim->settings.events_address,
 		                              .namespace = shim->settings.namespace,
 		                              .emptied = on_events_delivered,
 		                              .context = shim };
+	shim->quiet = (struct reactor_timer){ .expired = on_quiet };
 	shim->end = (struct reactor_timer){ .expired = on_patience_over, .context = shim };
 
 	TRY(host_probe((struct optional_bool){ 0 }, &shim->host, err));

@@ -25,6 +25,7 @@ struct shim {
 	struct workers workers;
 	struct reactor_watch children;
 	struct shim_task *tasks;
+	struct reactor_timer quiet;
 
 	bool dismissed; /* Shutdown came while the last tasks were being deleted */
 	bool closing;

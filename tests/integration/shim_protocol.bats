@@ -245,6 +245,20 @@ replay_start() {
 	assert_equal "$(<"$WORK/output")" 64
 }
 
+heap_kib() {
+	awk '/^[0-9a-f]+-/ { heap = $6 == "[heap]" } heap && $1 == "Rss:" { sum += $2 } END { print sum + 0 }' "/proc/$1/smaps"
+}
+
+@test "an idle shim gives back the memory that a call used" {
+	start_shim
+	local daemon before
+	daemon=$(call Connect '{}' 1)
+	before=$(heap_kib "$daemon")
+	run -"$NOT_FOUND" call State "{\"1\": \"$(printf %030000d 0)\"}"
+	has_shrunk() { (($(heap_kib "$daemon") <= before + 16)); }
+	PATIENCE=10 wait_until has_shrunk
+}
+
 @test "a call out of turn gets the status that clients expect" {
 	start_shim
 	run -"$NOT_FOUND" call State '{"1": "c"}'
