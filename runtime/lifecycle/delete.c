@@ -12,15 +12,18 @@
 
 #define EXIT_WAIT_MS 10000
 
-static int end_init(const struct container *container, struct error *err)
+/* The supervisor comes between the kill and the wait, since it may be holding the init's end for output. */
+static int end_processes(struct container *container, struct error *err)
 {
 	AUTO_CLOSE int init_fd = container_open_init(container, err);
-	if (init_fd < 0)
-		return init_fd == -ESRCH ? 0 : init_fd;
-	process_signal(init_fd, SIGKILL);
-	/* On cgroup v1 a frozen process dies only when it is thawed, which this does. */
-	TRY(cgroup_signal(&container->cgroup, SIGKILL, err));
-	if (!process_has_ended(init_fd, EXIT_WAIT_MS))
+	if (init_fd != -ESRCH) {
+		TRY(init_fd);
+		process_signal(init_fd, SIGKILL);
+		/* On cgroup v1 a frozen process dies only when it is thawed, which this does. */
+		TRY(cgroup_signal(&container->cgroup, SIGKILL, err));
+	}
+	supervision_await(container);
+	if (init_fd >= 0 && !process_has_ended(init_fd, EXIT_WAIT_MS))
 		return error_set(err, ETIMEDOUT, "the container's init, process %d, is still there after SIGKILL",
 		                 container->pid);
 	return 0;
@@ -35,8 +38,7 @@ static int delete_locked(struct container *container, bool force, struct error *
 		return error_set(err, EBUSY, "cannot delete container %s that is not stopped: %s", container->id,
 		                 container_status_name(status));
 
-	TRY(end_init(container, err));
-	supervision_await(container);
+	TRY(end_processes(container, err));
 	TRY(cgroup_destroy(&container->cgroup, err));
 	if (container->overlay_directory)
 		TRY(file_remove_tree(AT_FDCWD, container->overlay_directory, err));

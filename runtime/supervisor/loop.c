@@ -202,6 +202,8 @@ static void turn(struct watch *watch)
 	if (watch->orphaned)
 		requests_hurry(watch);
 	ring_alarms(watch);
+	if (watch->given_up || relay_is_done(relay))
+		fd_close(&watch->hold_fd);
 }
 
 static bool is_over(const struct watch *watch)

@@ -8,16 +8,17 @@
 #include "base/fd.h"
 #include "base/process.h"
 #include "supervisor/client.h"
+#include "supervisor/exit_hold.h"
 #include "supervisor/watch.h"
 
 /* An engine waits for the streams that it gave us to close, and the init for its channel. */
 static int drop_inherited(struct watch *watch)
 {
 	const struct supervisor_setup *setup = &watch->setup;
-	int kept[AUDIT_DESCRIPTORS + RELAY_DESCRIPTORS + DECOYS_MAX + DISKS_MAX + 8];
+	int kept[AUDIT_DESCRIPTORS + RELAY_DESCRIPTORS + DECOYS_MAX + DISKS_MAX + 9];
 	const int singles[] = { watch->init_fd,           watch->socket_fd,     watch->watchdog_fd,
 		                setup->init->listener_fd, setup->init->root_fd, setup->init->backing_fd,
-		                setup->kept_fds[0],       setup->kept_fds[1] };
+		                setup->kept_fds[0],       setup->kept_fds[1],   watch->hold_fd };
 	audit_descriptors(watch->audit, kept);
 	relay_take_over(setup->relay, kept + AUDIT_DESCRIPTORS);
 	int *end = mempcpy(kept + AUDIT_DESCRIPTORS + RELAY_DESCRIPTORS, singles, sizeof(singles));
@@ -82,11 +83,22 @@ static pid_t fork_supervisor(struct watch *watch, int *pid_fd, struct error *err
 	return pid < 0 ? error_from_code(err, -pid, "start the supervisor") : pid;
 }
 
+/* A caller that stays waits for the output itself. An ordinary user cannot fork into the namespace from outside. */
+static bool needs_exit_hold(const struct supervisor_setup *setup)
+{
+	const struct spec_namespace *pids = &setup->plan->spec.namespaces[NAMESPACE_PID];
+	return setup->watchdog_fd < 0 && !relay_is_done(setup->relay) && pids->listed && !pids->path && geteuid() == 0;
+}
+
 pid_t supervisor_start(const struct supervisor_setup *setup, int *pid_fd, struct error *err)
 {
 	AUTO_CLOSE int socket_fd = supervisor_listen(setup->dir_fd, err);
 	TRY(socket_fd);
+	AUTO_CLOSE int hold_fd = -1;
+	if (needs_exit_hold(setup))
+		TRY(hold_fd = exit_hold_begin(setup->init->pid_fd, err));
 	struct watch watch = {
+		.hold_fd = hold_fd,
 		.setup = *setup,
 		.plan = setup->plan,
 		.audit = setup->audit,

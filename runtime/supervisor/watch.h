@@ -45,6 +45,7 @@ struct watch {
 	int init_fd;
 	int socket_fd;
 	int signal_fd;
+	int hold_fd; /* see exit_hold.h; or -1 */
 	int watchdog_fd;
 	pid_t watchdog_pid; /* of one that we forked; 0 if it is the caller */
 	bool orphaned;

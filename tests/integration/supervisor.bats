@@ -280,16 +280,37 @@ setup() {
 @test "under podman strict caps the output, and says that it cannot cap a terminal's" {
 	setup_podman
 	custom_profile strict '{ceilings: {output: 6}}'
-	# It runs on, since conmon does not wait for what is relayed after the end.
-	podman run --rm --name capped --network none localhost/busybox sh -c 'printf "12345\n67890\n"; sleep 50' \
-		>"$WORK/output" 3>&- 4>&- &
-	local pid=$!
-	wait_until has_line "$WORK/output" "[runberm: output truncated at 6B]"
-	podman kill capped
-	wait "$pid" || true
-	run cat "$WORK/output"
+	run -0 podman run --rm --network none localhost/busybox printf '12345\n67890\n'
 	assert_lines 12345 "[runberm: output truncated at 6B]"
 
 	podman run --rm --network none --tty localhost/busybox true
 	assert_equal "$(records end .result.unenforced)" '["output"]'
+}
+
+@test "a capped container has not ended for its engine until its output is delivered" {
+	use_profile strict
+	set_script 'head -c 100000 /dev/zero; echo done >&2'
+	mkfifo "$WORK/slow"
+	local reader
+	exec {reader}<>"$WORK/slow"
+	# More than the FIFO holds, and less than it and the relay hold together.
+	runberm run --detach c </dev/null >"$WORK/slow" 2>"$WORK/errors" 3>&-
+	wait_until has_line "$WORK/errors" 'done'
+	wait_until test ! -e "/proc/$(container_field c .pid)/fd/1"
+	has_status c running
+	assert_equal "$(head -c 100000 <&"$reader" | wc -c)" 100000
+	wait_for_status c stopped
+	runberm delete c
+
+	runberm run --detach c </dev/null >"$WORK/slow" 2>"$WORK/errors" 3>&-
+	wait_until has_line "$WORK/errors" 'done'
+	runberm delete --force c
+	assert_nothing_left
+}
+
+@test "under podman top works with strict" {
+	setup_podman
+	podman --runtime-flag profile=strict run --detach --name idle --network none localhost/busybox sleep 50
+	run -0 podman top idle
+	assert_output_has "sleep 50"
 }
