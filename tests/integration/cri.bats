@@ -28,6 +28,11 @@ has_logged() {
 	[[ $(container_log "$1") == *"$2"* ]]
 }
 
+# A shim's workers have its name, and end a moment after their call.
+has_one_shim() {
+	(($(pgrep -cx containerd-shim) == 1))
+}
+
 # memory_limit BYTES: a filter for create_container.
 memory_limit() {
 	echo ".linux.resources += {memory: $1, memory_and_swap: $1, cpu_quota: 50000, cpu_shares: 512}"
@@ -44,7 +49,7 @@ pod_life() {
 	start_container client "$IDLE" "$(memory_limit $((64 << 20)))"
 	wait_until has_logged server ready
 	wait_until grep -q ' stderr F warning$' "$POD_HOME/logs/server.log"
-	assert_equal "$(pgrep -cx containerd-shim)" 1
+	wait_until has_one_shim
 
 	run -0 exec_sync "$ID" 'wget -qO- http://127.0.0.1/; hostname; cat /etc/hostname /dev/shm/note /etc/hosts /etc/resolv.conf
 		echo $(cat /proc/sys/net/ipv4/ip_local_port_range /proc/self/oom_score_adj); ! pidof httpd'

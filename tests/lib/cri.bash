@@ -30,11 +30,11 @@ require_cri() {
 }
 
 # Prints an operator's config, which knows nothing of runberm. A root without CAP_SYS_RESOURCE cannot lower an OOM
-# score, hence restrict_oom_score_adj.
+# score, hence restrict_oom_score_adj. On tmpfs, containerd waits for no disk.
 cri_base_config() {
 	cat <<-END
 		version = 2
-		root = "$ENCLOSURE/cri/root"
+		root = "/run/cri-root"
 		state = "/run/containerd"
 		disabled_plugins = ["io.containerd.internal.v1.opt"]
 		[grpc]
