@@ -104,12 +104,11 @@ for_both() {
 	for_both check
 }
 
-@test "a Debian image from podman runs" {
-	setup_podman debian
-	podman save --quiet -o debian.tar localhost/debian
-	chmod a+r debian.tar
+@test "a Debian image runs" {
+	require_image debian
+	make_layout "$WORK/layout" --codec none "@$(image_tarball debian)" >/dev/null
 	check() {
-		assert_equal "$(task --image "$WORK/debian.tar" -- python3 -c 'print(6 * 7)')" 42
+		assert_equal "$(task -- python3 -c 'print(6 * 7)')" 42
 	}
 	for_both check
 }
