@@ -26,7 +26,7 @@ void streams_init(struct streams *streams, const char *const paths[STREAM_COUNT]
 		streams->paths[stream] = heap_strdup(paths[stream]);
 		streams->process_fds[stream] = -1;
 		pump_init(&streams->pumps[stream], streams->reactor, streams->changed, streams->context);
-		streams->pumps[stream].is_output = stream != STDIN_FILENO;
+		streams->pumps[stream].route.is_output = stream != STDIN_FILENO;
 	}
 	streams->logger_fds[0] = streams->logger_fds[1] = -1;
 	streams->terminal_fd = streams->terminal_peer_fd = streams->input_writer_fd = -1;
@@ -58,7 +58,7 @@ static int open_sink(struct streams *streams, int stream, struct error *err)
 	/* A file or a program that is named for the output takes the errors too. */
 	TRY(destination_parse(&arena, streams->paths[STDOUT_FILENO], &to, err));
 	if (to.kind == DESTINATION_PROGRAM)
-		return make_pipe(true, &pump->sink.fd, &streams->logger_fds[stream - STDOUT_FILENO], err);
+		return make_pipe(true, &pump->route.sink_fd, &streams->logger_fds[stream - STDOUT_FILENO], err);
 	if (to.kind != DESTINATION_FILE)
 		TRY(destination_parse(&arena, streams->paths[stream], &to, err));
 
@@ -70,21 +70,23 @@ static int open_sink(struct streams *streams, int stream, struct error *err)
 		return error_set(err, EINVAL, "a binary:// logger takes both streams; name it for stdout");
 	case DESTINATION_FILE:
 		TRY(file_make_directories(AT_FDCWD, path_parent(&arena, path_clean(&arena, to.path)), 0755, err));
-		return pump->sink.fd = open_stream(to.path, O_WRONLY | O_APPEND | O_CREAT, err);
+		return pump->route.sink_fd = open_stream(to.path, O_WRONLY | O_APPEND | O_CREAT, err);
 	case DESTINATION_FIFO:
 		break;
 	}
 	if (stat(to.path, &status) < 0 || !S_ISFIFO(status.st_mode))
-		return pump->sink.fd = open_stream(to.path, O_WRONLY | O_APPEND, err);
-	TRY(pump->spare_reader_fd = open_stream(to.path, O_RDONLY, err));
-	return pump->sink.fd = open_stream(to.path, O_WRONLY, err);
+		return pump->route.sink_fd = open_stream(to.path, O_WRONLY | O_APPEND, err);
+	TRY(pump->route.spare_reader_fd = open_stream(to.path, O_RDONLY, err));
+	return pump->route.sink_fd = open_stream(to.path, O_WRONLY, err);
 }
 
 int streams_open(struct streams *streams, struct error *err)
 {
-	TRY(make_pipe(true, &streams->pumps[STDIN_FILENO].sink.fd, &streams->process_fds[STDIN_FILENO], err));
+	FOR_EACH_IN_TABLE(pump, streams->pumps)
+		TRY(pump_open(pump, err));
+	TRY(make_pipe(true, &streams->pumps[STDIN_FILENO].route.sink_fd, &streams->process_fds[STDIN_FILENO], err));
 	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
-		TRY(make_pipe(false, &streams->pumps[stream].source.fd, &streams->process_fds[stream], err));
+		TRY(make_pipe(false, &streams->pumps[stream].route.source_fd, &streams->process_fds[stream], err));
 		TRY(open_sink(streams, stream, err));
 	}
 	return 0;
@@ -93,7 +95,7 @@ int streams_open(struct streams *streams, struct error *err)
 static void start_input(struct streams *streams)
 {
 	struct pump *pump = &streams->pumps[STDIN_FILENO];
-	if (streams->connected && !pump->started && (pump->source.fd >= 0 || !*streams->paths[STDIN_FILENO]))
+	if (streams->connected && !pump->started && (pump->route.source_fd >= 0 || !*streams->paths[STDIN_FILENO]))
 		pump_start(pump);
 }
 
@@ -101,30 +103,30 @@ int streams_open_input(struct streams *streams, struct error *err)
 {
 	struct pump *pump = &streams->pumps[STDIN_FILENO];
 	const char *path = streams->paths[STDIN_FILENO];
-	if (!*path || pump->started || pump->source.fd >= 0)
+	if (!*path || pump->started || pump->route.source_fd >= 0)
 		return 0;
 	AUTO_CLOSE int fd = open_stream(path, O_RDONLY, err);
 	TRY(fd);
 	struct stat status;
 	if (!streams->input_closed && fstat(fd, &status) == 0 && S_ISFIFO(status.st_mode))
 		TRY(streams->input_writer_fd = open_stream(path, O_WRONLY, err));
-	pump->source.fd = fd_take(&fd);
+	pump->route.source_fd = fd_take(&fd);
 	start_input(streams);
 	return 0;
 }
 
 static void close_their_ends(struct streams *streams)
 {
-	FOR_EACH_IN_TABLE(fd, streams->process_fds)
-		fd_close(fd);
+	for (int stream = 0; stream < STREAM_COUNT; stream++)
+		pump_dispose(&streams->pumps[stream], &streams->process_fds[stream]);
 	FOR_EACH_IN_TABLE(fd, streams->logger_fds)
 		fd_close(fd);
 }
 
 /* Each direction has a descriptor of its own, so that it can be watched and closed by itself. */
-static void use_terminal(const struct streams *streams, int *fd)
+static void use_terminal(struct streams *streams, int stream, int *fd)
 {
-	fd_close(fd);
+	pump_dispose(&streams->pumps[stream], fd);
 	*fd = fcntl(streams->terminal_fd, F_DUPFD_CLOEXEC, 0);
 }
 
@@ -135,13 +137,13 @@ void streams_connect(struct streams *streams, struct streams_launch launch)
 	if (terminal) {
 		streams->terminal_fd = launch.terminal_fd;
 		(void)fcntl(streams->terminal_fd, F_SETFL, O_NONBLOCK);
-		use_terminal(streams, &streams->pumps[STDIN_FILENO].sink.fd);
+		use_terminal(streams, STDIN_FILENO, &streams->pumps[STDIN_FILENO].route.sink_fd);
 	}
 	if (terminal && !launch.output_taken) {
 		streams->terminal_peer_fd = ioctl(streams->terminal_fd, TIOCGPTPEER, O_RDWR | O_NOCTTY | O_CLOEXEC);
-		use_terminal(streams, &streams->pumps[STDOUT_FILENO].source.fd);
+		use_terminal(streams, STDOUT_FILENO, &streams->pumps[STDOUT_FILENO].route.source_fd);
 	}
-	streams->pumps[terminal ? STDOUT_FILENO : STDERR_FILENO].held = launch.hold;
+	streams->pumps[terminal ? STDOUT_FILENO : STDERR_FILENO].route.held = launch.hold;
 	streams->connected = true;
 	start_input(streams);
 	pump_start(&streams->pumps[STDOUT_FILENO]);
@@ -167,48 +169,48 @@ int streams_resize(const struct streams *streams, uint32_t width, uint32_t heigh
 
 static uint64_t moved(const struct streams *streams)
 {
-	return streams->pumps[STDOUT_FILENO].moved + streams->pumps[STDERR_FILENO].moved;
+	return streams->pumps[STDOUT_FILENO].last.moved + streams->pumps[STDERR_FILENO].last.moved;
 }
 
 static bool is_held(const struct streams *streams)
 {
-	return streams->pumps[STDOUT_FILENO].held || streams->pumps[STDERR_FILENO].held;
+	return streams->pumps[STDOUT_FILENO].route.held || streams->pumps[STDERR_FILENO].route.held;
 }
 
-/* Returns whether a sink is still full. */
-static bool push_output(struct streams *streams)
+static void push_output(struct streams *streams)
 {
-	bool blocked = false;
-	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
-		pump_move(&streams->pumps[stream]);
-		pump_make_room(&streams->pumps[stream]);
-		blocked |= streams->pumps[stream].blocked;
-	}
-	return blocked;
+	pump_push(&streams->pumps[STDOUT_FILENO]);
+	pump_push(&streams->pumps[STDERR_FILENO]);
 }
 
-/* Most streams end with their process, before the first tick. This is for a reader that lags, or a child that stays. */
+/*
+ * Most streams end with their process, before the first tick. This is for a reader that lags, or a child that stays,
+ * and may even keep a carrier from answering.
+ */
 static void on_drain_tick(void *context)
 {
 	struct streams *streams = context;
-	uint64_t before = moved(streams);
-	bool blocked = push_output(streams);
-	bool dry = !blocked && moved(streams) == before;
-	streams->stalled_ticks = blocked && moved(streams) == streams->moved_at_tick ? streams->stalled_ticks + 1 : 0;
+	bool dry = pump_has_caught_up(&streams->pumps[STDOUT_FILENO]) &&
+	           pump_has_caught_up(&streams->pumps[STDERR_FILENO]);
+	streams->stalled_ticks = !dry && moved(streams) == streams->moved_at_tick ? streams->stalled_ticks + 1 : 0;
 	streams->moved_at_tick = moved(streams);
 	bool stalled = streams->stalled_ticks >= STALLED_TICKS_MAX;
 
-	if (!is_held(streams) && (dry || stalled || moved(streams) - streams->moved_at_exit > DRAIN_SIZE_MAX)) {
+	if (!is_held(streams) && (dry || stalled || moved(streams) > DRAIN_SIZE_MAX)) {
 		streams->drained_enough = true;
 		streams->changed(streams->context);
 		return;
 	}
-	/* The supervisor cannot finish while it has output to deliver. */
-	for (int stream = STDOUT_FILENO; stalled && stream <= STDERR_FILENO; stream++) {
-		if (!streams->pumps[stream].blocked)
+	for (int stream = STDOUT_FILENO; stream <= STDERR_FILENO; stream++) {
+		struct pump *pump = &streams->pumps[stream];
+		if (pump->unanswered > 0)
 			continue;
-		log_warning(streams->log, "nobody reads %s; the rest of it is dropped", streams->paths[stream]);
-		pump_discard(&streams->pumps[stream]);
+		/* The supervisor cannot finish while it has output to deliver. */
+		if (stalled && pump->last.state == CARRIER_BLOCKED) {
+			log_warning(streams->log, "nobody reads %s; the rest of it is dropped", streams->paths[stream]);
+			pump_discard(pump);
+		}
+		pump_push(pump);
 	}
 	reactor_timer_start(streams->reactor, &streams->drain, DRAIN_TICK_MS);
 }
@@ -218,7 +220,6 @@ void streams_drain(struct streams *streams)
 	streams_close_input(streams);
 	pump_close(&streams->pumps[STDIN_FILENO]);
 	fd_close(&streams->terminal_peer_fd);
-	streams->moved_at_exit = streams->moved_at_tick = moved(streams);
 	push_output(streams);
 	reactor_timer_start(streams->reactor, &streams->drain, DRAIN_TICK_MS);
 }

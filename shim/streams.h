@@ -29,7 +29,6 @@ struct streams {
 	bool connected;
 
 	struct reactor_timer drain;
-	uint64_t moved_at_exit;
 	uint64_t moved_at_tick;
 	unsigned stalled_ticks;
 	bool drained_enough;

@@ -297,3 +297,52 @@ task_events() {
 	remove
 	assert_shim_left_nothing
 }
+
+# Whether a probe in the task c sleeps on its socket, and so holds its pipe's lock.
+pipe_is_locked() {
+	local pid
+	for pid in $(ctr tasks ps c | awk 'NR > 1 { print $1 }'); do
+		grep -Eqs 'unix_stream|sock_alloc_send' "/proc/$pid/wchan" && return
+	done
+	return 1
+}
+
+@test "a task that keeps its input's pipe locked holds up no call" {
+	install_probe
+	mkfifo "$WORK/input"
+	local input
+	exec {input}<>"$WORK/input"
+	shim_run --rm --rootfs "$ROOTFS" c probe lock-pipe 0 <"$WORK/input" 3>&- &
+	echo first >&"$input"
+	wait_until pipe_is_locked
+	echo second >&"$input"
+	assert_equal "$(ctr --timeout 20s tasks exec --exec-id e c echo served </dev/null)" served
+	ctr --timeout 20s tasks kill --signal KILL c
+	local status=0
+	wait $! || status=$?
+	assert_equal "$status" 137
+	assert_shim_left_nothing
+}
+
+@test "an exec's child that keeps the output's pipe locked holds up no call" {
+	install_probe
+	mkdir "$WORK/shared"
+	shim_run --detach --null-io --mount "type=bind,src=$WORK/shared,dst=/mnt,options=rbind:rw" --rootfs "$ROOTFS" c sleep 3600
+	ctr --timeout 60s tasks exec --exec-id e c sh -c 'await() { until [ -e /mnt/$1 ]; do sleep 0.02; done; }
+		echo before; await read; probe lock-pipe 1 & await locked; exit 4' >"$WORK/out" </dev/null 3>&- &
+	wait_until grep -q before "$WORK/out"
+	touch "$WORK/shared/read"
+	wait_until pipe_is_locked
+	touch "$WORK/shared/locked"
+	has_exited() { ! pgrep --parent "$shim" --exact sh; }
+	local shim status=0
+	shim=$(shim_of c)
+	wait_until has_exited
+	assert_equal "$(ctr --timeout 20s tasks exec --exec-id f c echo served </dev/null)" served
+	pipe_is_locked
+	ctr --timeout 20s tasks kill --signal KILL c
+	wait $! || status=$?
+	assert_equal "$status" 4
+	remove
+	assert_shim_left_nothing
+}

@@ -18,6 +18,7 @@ static const struct command {
 	{ "descriptors", probe_descriptors, 0, ": list the open descriptors" },
 	{ "allocate", probe_allocate, 1, "MIB: use that much memory" },
 	{ "fork", probe_fork, 1, "COUNT: print how many of that many children can live at once" },
+	{ "lock-pipe", probe_lock_pipe, 1, "0|1|2: wait for ever in a splice between that stream and a socket" },
 	{ "connect", probe_connect, 2, "ADDRESS PORT: make a TCP connection" },
 	{ "send", probe_send, 3, "ADDRESS PORT LINE: send a datagram" },
 	{ "console", probe_console, 1, "SOCKET: receive a terminal, and print what it shows" },

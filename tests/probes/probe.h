@@ -17,6 +17,7 @@ int probe_with_key(char **args);
 int probe_descriptors(char **args);
 int probe_allocate(char **args);
 int probe_fork(char **args);
+int probe_lock_pipe(char **args);
 
 int probe_connect(char **args);
 int probe_send(char **args);
