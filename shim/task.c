@@ -9,6 +9,8 @@
 /* As `runberm exec` exits when it cannot run the command. */
 #define STATUS_NEVER_RAN 255
 #define OOM_DELIVERY_MS 5000
+#define OOM_RECHECK_MS 100
+#define OOM_RECHECKS 50
 
 void shim_task_review(struct shim_task *task)
 {
@@ -90,6 +92,28 @@ static void on_supervisor_ended(void *context)
 		log_error(task->runtime.log, "kill container %s: %s", task->id, err.message);
 }
 
+static void stop_watching_oom(struct shim_task *task)
+{
+	if (task->oom_watch.fd < 0)
+		return;
+	reactor_watch_for(&task->shim->reactor, &task->oom_watch, 0);
+	task->oom_watch.fd = -1;
+	task->oom_rechecks_left = 0;
+	reactor_timer_stop(&task->shim->reactor, &task->oom_recheck);
+	cgroup_oom_watch_close(&task->oom);
+}
+
+/* v1 tells before it chooses a victim, and says nothing when it has. */
+static void on_oom_notice(void *context)
+{
+	struct shim_task *task = context;
+	bool ended = cgroup_oom_watch_read(&task->oom) == CGROUP_OOM_ENDED;
+	task->oom_rechecks_left = task->oom.unified ? 0 : OOM_RECHECKS;
+	shim_task_check_oom(task);
+	if (ended)
+		stop_watching_oom(task);
+}
+
 struct shim_task *shim_task_new(struct shim *shim, const char *id, const char *bundle, const char *store)
 {
 	struct shim_task *task = HEAP_NEW(struct shim_task);
@@ -100,22 +124,14 @@ struct shim_task *shim_task_new(struct shim *shim, const char *id, const char *b
 		.bundle = heap_strdup(bundle),
 		.store = heap_strdup(store),
 		.supervisor = { .fd = -1, .ready = on_supervisor_ended, .context = task },
-		.oom_watch = { .fd = -1, .ready = shim_task_check_oom, .context = task },
+		.oom_watch = { .fd = -1, .ready = on_oom_notice, .context = task },
+		.oom_recheck = { .expired = shim_task_check_oom, .context = task },
 		.oom_unheard = { .expired = shim_task_take_steps, .context = task },
 		.review = { .expired = shim_task_take_steps, .context = task },
 	};
 	task->runtime = (struct runtime){ .root = task->store, .log = &shim->log, .host = shim->host };
 	shim->tasks = task;
 	return task;
-}
-
-static void stop_watching_oom(struct shim_task *task)
-{
-	if (task->oom_watch.fd < 0)
-		return;
-	reactor_watch_for(&task->shim->reactor, &task->oom_watch, 0);
-	task->oom_watch.fd = -1;
-	cgroup_oom_watch_close(&task->oom);
 }
 
 void shim_task_stop_watching(struct shim_task *task)
@@ -226,14 +242,24 @@ void shim_tasks_note_delivery(struct shim *shim)
 	}
 }
 
+/* Only the count says that the victim was this container's, and not a neighbour's under the pod's limit. */
+static void count_oom_kills(struct shim_task *task)
+{
+	uint64_t kills = task->oom_watch.fd < 0 ? 0 : cgroup_oom_watch_kills(&task->oom);
+	if (kills <= task->oom_kills)
+		return;
+	task->oom_kills = kills;
+	announce_oom(task);
+}
+
 void shim_task_check_oom(void *context)
 {
 	struct shim_task *task = context;
-	enum cgroup_oom_event event = task->oom_watch.fd < 0 ? CGROUP_OOM_NONE : cgroup_oom_watch_read(&task->oom);
-	if (event == CGROUP_OOM_HAPPENED)
-		announce_oom(task);
-	else if (event == CGROUP_OOM_ENDED)
-		stop_watching_oom(task);
+	count_oom_kills(task);
+	if (task->oom_rechecks_left == 0)
+		return;
+	task->oom_rechecks_left--;
+	reactor_timer_start(&task->shim->reactor, &task->oom_recheck, OOM_RECHECK_MS);
 }
 
 static int watch_oom(struct shim_task *task, struct error *err)
@@ -243,6 +269,7 @@ static int watch_oom(struct shim_task *task, struct error *err)
 	TRY(container_open(&arena, &task->runtime, task->id, &container, err));
 	TRY(cgroup_oom_watch_open(&container.cgroup, &task->oom, err));
 	task->oom_watch.fd = task->oom.fd;
+	task->oom_kills = cgroup_oom_watch_kills(&task->oom);
 	if (!reactor_watch_for(&task->shim->reactor, &task->oom_watch, EPOLLIN))
 		return error_from_errno(err, "watch the cgroup");
 	return 0;

@@ -62,6 +62,9 @@ struct shim_task {
 	struct reactor_watch supervisor;
 	struct reactor_watch oom_watch; /* borrows oom.fd */
 	struct cgroup_oom_watch oom;
+	uint64_t oom_kills; /* that are accounted for */
+	unsigned oom_rechecks_left;
+	struct reactor_timer oom_recheck;
 	struct reactor_timer oom_unheard; /* runs while containerd has yet to acknowledge an OOM event */
 	struct reactor_timer review;
 };

@@ -112,6 +112,13 @@ enum cgroup_oom_event cgroup_oom_watch_read(struct cgroup_oom_watch *watch)
 	return watch->unified ? read_v2(&arena, watch) : read_v1(&arena, watch);
 }
 
+uint64_t cgroup_oom_watch_kills(const struct cgroup_oom_watch *watch)
+{
+	AUTO_ARENA struct arena arena = { 0 };
+	const char *text = cgroup_peek_again(&arena, watch->counter_fd);
+	return text ? cgroup_counter(cgroup_parse_counters(&arena, text), "oom_kill") : 0;
+}
+
 void cgroup_oom_watch_close(struct cgroup_oom_watch *watch)
 {
 	fd_close(&watch->fd);

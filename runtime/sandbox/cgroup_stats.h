@@ -145,4 +145,9 @@ enum cgroup_oom_event {
 
 /* Never blocks. */
 enum cgroup_oom_event cgroup_oom_watch_read(struct cgroup_oom_watch *watch);
+/*
+ * How many of the cgroup's own processes were killed; 0 once it is gone. On v1 an event says less: it comes before the
+ * kill, and also when an ancestor's limit is hit and the victim is in another cgroup.
+ */
+uint64_t cgroup_oom_watch_kills(const struct cgroup_oom_watch *watch);
 void cgroup_oom_watch_close(struct cgroup_oom_watch *watch);

@@ -346,3 +346,22 @@ pipe_is_locked() {
 	remove
 	assert_shim_left_nothing
 }
+
+@test "at a pod's memory limit, only the container that lost a process is announced" {
+	require_controller memory
+	record_events
+	idle --cgroup /pod/c
+	if cgroup_is_v2; then
+		echo 32M >/sys/fs/cgroup/pod/memory.max
+	else
+		echo 32M >/sys/fs/cgroup/memory/pod/memory.limit_in_bytes
+	fi
+	# The victim is not the init, so no exit prompts the event.
+	shim_run --detach --null-io --cgroup /pod/hog "$IMAGE" hog \
+		sh -c 'dd if=/dev/zero of=/dev/null bs=256M count=1; exec sleep 3600'
+	wait_until grep -q '/tasks/oom .*"hog"' "$WORK/events"
+	remove
+	wait_until grep -q /tasks/delete "$WORK/events"
+	run -1 grep '/tasks/oom .*"c"' "$WORK/events"
+	ctr tasks delete --force hog
+}
