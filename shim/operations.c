@@ -14,6 +14,7 @@
 #include "shim/rootfs.h"
 
 #define IMAGE_ANNOTATION "io.kubernetes.cri.image-name"
+#define OOM_SCORE_PATH "/proc/self/oom_score_adj"
 
 static int open_container(struct arena *arena, const struct order *order, struct container *out, struct error *err)
 {
@@ -71,6 +72,32 @@ static int choose_cgroup(struct arena *arena, const struct order *order, struct 
 	return 0;
 }
 
+/*
+ * A process would inherit containerd's score, often -999, which all but exempts it from the OOM killer. A score above 0
+ * may be a floor that we cannot go below, and then it stays.
+ */
+static struct optional_i64 default_oom_score(struct arena *arena)
+{
+	const struct optional_i64 neutral = { .set = true, .value = 0 };
+	struct bytes ours;
+	struct error err;
+	if (file_read(arena, AT_FDCWD, OOM_SCORE_PATH, 16, &ours, &err) < 0)
+		return neutral;
+	const char *score = arena_printf(arena, "%.*s", (int)ours.size, (const char *)ours.data);
+	if (*score == '-' || *score == '0')
+		return neutral;
+	if (file_set(AT_FDCWD, OOM_SCORE_PATH, "0", &err) < 0 || file_set(AT_FDCWD, OOM_SCORE_PATH, score, &err) < 0)
+		return (struct optional_i64){ 0 };
+	return neutral;
+}
+
+/* An exec that names no score takes the init's from the plan. */
+static void choose_oom_score(struct arena *arena, const struct plan *plan)
+{
+	if (plan->process && !plan->process->spec.oom_score_adj.set)
+		plan->process->spec.oom_score_adj = default_oom_score(arena);
+}
+
 /* All that comes before the container itself. */
 static int prepare(struct arena *arena, const struct order *order, struct runtime *runtime, struct request *request,
                    struct worker_report *report, struct error *err)
@@ -80,6 +107,7 @@ static int prepare(struct arena *arena, const struct order *order, struct runtim
 	TRY(choose_policy(arena, order, &runtime->policy, err));
 	TRY(container_read_bundle(arena, runtime, order->id, order->bundle, request, err));
 	TRY(choose_cgroup(arena, order, request->plan, err));
+	choose_oom_score(arena, request->plan);
 	TRY(rootfs_mount(arena, order->bundle, order->create->rootfs, order->create->n_rootfs, err));
 	return start_logger(arena, order, order->id, report, err);
 }
@@ -130,6 +158,8 @@ int operation_exec(struct arena *arena, const void *input, struct worker_report 
 		return error_wrap(err, "the process of exec %s", order->exec_id);
 	AUTO_CONTAINER struct container container = CONTAINER_NONE;
 	TRY(open_container(arena, order, &container, err));
+	TRY(container_plan(&container, err));
+	choose_oom_score(arena, container.plan);
 	TRY(start_logger(arena, order, order->exec_id, report, err));
 
 	struct exec_options options = { .launch.streams = order->streams->process_fds, .process = process };

@@ -394,3 +394,24 @@ overlay_of() {
 	call Shutdown '{}'
 	assert_shim_left_nothing
 }
+
+@test "a config without oomScoreAdj gets 0 and not containerd's score, and so do its execs" {
+	(echo 0 >/proc/self/oom_score_adj) || skip "needs to be allowed the OOM score 0"
+	SOCKET=$(echo 300 >/proc/self/oom_score_adj && shim c start)
+	SOCKET=${SOCKET#unix://}
+	local score process pid
+	for score in null 200; do
+		edit_config ".process.oomScoreAdj = $score | del(.process.oomScoreAdj | nulls)"
+		process=$(jq '.process | del(.oomScoreAdj) | tojson' "$BUNDLE/config.json")
+		create
+		pid=$(call Start '{"1": "c"}' 1)
+		assert_equal "$(<"/proc/$pid/oom_score_adj")" "${score/null/0}"
+		call Exec "{\"1\": \"c\", \"2\": \"e\", \"7\": {\"2\": $process}}"
+		pid=$(call Start '{"1": "c", "2": "e"}' 1)
+		assert_equal "$(<"/proc/$pid/oom_score_adj")" "${score/null/0}"
+		call Kill '{"1": "c", "3": 9}'
+		call Wait '{"1": "c"}'
+		call Delete '{"1": "c"}'
+	done
+	assert_equal "$(<"/proc/$(call Connect '{}' 1)/oom_score_adj")" 300
+}
