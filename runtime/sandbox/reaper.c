@@ -67,9 +67,21 @@ static void pass_on(struct reaper *reaper, int signal)
 	}
 }
 
-int reaper_run(const char *path, char **argv, char **envp, const struct reaper_request *request, struct error *err)
+static void copy_strings(struct arena *arena, char **vector)
+{
+	for (; *vector; vector++)
+		*vector = arena_strdup(arena, *vector);
+}
+
+int reaper_run(struct arena *arena, const char *path, char **argv, char **envp, const struct reaper_request *request,
+               struct error *err)
 {
 	int status_fd = request->status_fd;
+	/* Before the command can look. Its own words may be among those that are wiped. */
+	copy_strings(arena, argv);
+	copy_strings(arena, envp);
+	forget_caller(request->our_arguments);
+
 	sigset_t all;
 	sigfillset(&all);
 	sigprocmask(SIG_SETMASK, &all, NULL);
@@ -77,7 +89,6 @@ int reaper_run(const char *path, char **argv, char **envp, const struct reaper_r
 	if (reaper.command < 0)
 		return error_from_code(err, -reaper.command, "exec %s", path);
 
-	forget_caller(request->our_arguments);
 	if (fd_close_from(STDIN_FILENO, &status_fd, 1, err) < 0)
 		finish(&reaper, SIGKILL);
 	for (;;) {

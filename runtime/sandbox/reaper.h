@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "base/arena.h"
 #include "base/error.h"
 
 /* After a signal from outside that asks a task to end, this long passes before it is ended. */
@@ -19,7 +20,8 @@ struct reaper_request {
  * Runs the command as our child, and returns only if that fails. We then exit with it, which ends all that is left in
  * the pid namespace.
  */
-int reaper_run(const char *path, char **argv, char **envp, const struct reaper_request *request, struct error *err);
+int reaper_run(struct arena *arena, const char *path, char **argv, char **envp, const struct reaper_request *request,
+               struct error *err);
 
 /* In the parent, once the reaper has ended: the command's wait status, or -1 if the reaper was killed first. */
 int reaper_read_status(int status_fd);

@@ -328,7 +328,8 @@ static int await_start(struct sandbox *sandbox, struct error *err)
 static int execute(const struct sandbox *sandbox, const struct program *program, struct error *err)
 {
 	if (sandbox->request.reaper)
-		return reaper_run(program->path, program->argv, program->envp, sandbox->request.reaper, err);
+		return reaper_run(sandbox->arena, program->path, program->argv, program->envp, sandbox->request.reaper,
+		                  err);
 	execve(program->path, program->argv, program->envp);
 	return error_from_errno(err, "exec %s", program->path);
 }

@@ -26,7 +26,7 @@ for_both_callers() {
 	[[ $build == "$source"/* && -d $build/tests/unit ]] || skip "needs the unit tests built beneath the source"
 	(cd "$source" && cp -a --parents docs man profiles seccomp tests "${build#"$source"/}"/tests/unit/*_test "$PROJECT")
 	# shellcheck disable=SC2016
-	for_both_callers PASSED sh -c 'printf "%s\n" "$0"/tests/unit/*_test | xargs -P 2 -n 1 env' "${build#"$source"/}"
+	for_both_callers PASSED bash -o pipefail -c 'printf "%s\n" "$0"/tests/unit/*_test | xargs -P 2 -n 1 env 2>&1 | grep -E "PASSED|FAILED|ERROR"' "${build#"$source"/}"
 }
 
 @test "a Python unittest suite passes" {

@@ -29,8 +29,9 @@ static void drop_root(void)
 {
 	if (geteuid() != 0)
 		return;
+	if (setgid(NOBODY) < 0)
+		isolated_skip("needs a second user, which this user namespace lacks");
 	assert_int_equal(setgroups(0, NULL), 0);
-	assert_int_equal(setgid(NOBODY), 0);
 	assert_int_equal(setuid(NOBODY), 0);
 	assert_int_equal(prctl(PR_SET_DUMPABLE, 1), 0);
 }
