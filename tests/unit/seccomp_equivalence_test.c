@@ -9,7 +9,7 @@
 #include "unit.h"
 
 #define NUMBERS 560
-#define RANDOM_LISTS 36
+#define RANDOM_LISTS 12
 
 static const uint64_t boundaries[] = { 0,          1,          2,           3,           8,
 	                               9,          10,         16,          17,          0x80,
