@@ -225,6 +225,16 @@ static void random_lists(void **state)
 	assert_true(longest > 600);
 }
 
+/*
+ * libseccomp 2.5.4 keeps a few nodes of a released filter when rules on 64-bit arguments overlap, as random ones do.
+ * The other seccomp tests still check that we release ours.
+ */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+	return "leak:libseccomp.so";
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
