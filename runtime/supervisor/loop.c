@@ -12,6 +12,7 @@
 
 /* On cgroup v1 the event comes before the kill is counted. */
 #define OOM_COUNT_DELAY_MS 200
+#define HOLD_PATIENCE_MS 5000
 
 enum {
 	SLOT_INIT,
@@ -38,11 +39,27 @@ static void give_up(struct watch *watch)
 	watch->given_up = true;
 }
 
+static void unhold(struct watch *watch)
+{
+	fd_close(&watch->hold_fd);
+}
+
+/* A reader that is stuck must not keep a container from ending. */
+static void time_hold(struct watch *watch, const struct pollfd *relay_slots)
+{
+	bool blocked = (relay_slots[AUDIT_STDOUT].events | relay_slots[AUDIT_STDERR].events) & POLLOUT;
+	if (watch->hold_fd < 0 || !blocked)
+		watch->alarms[ALARM_UNHOLD] = NEVER;
+	else if (watch->alarms[ALARM_UNHOLD] == NEVER)
+		watch->alarms[ALARM_UNHOLD] = clock_monotonic_ms() + HOLD_PATIENCE_MS;
+}
+
 static void ring_alarms(struct watch *watch)
 {
 	static void (*const actions[ALARM_COUNT])(struct watch *) = {
 		[ALARM_WARN] = deadline_warn, [ALARM_TERM] = deadline_terminate, [ALARM_KILL] = response_kill,
-		[ALARM_SETTLE] = settle,      [ALARM_LIMITS] = limits_check,     [ALARM_GIVE_UP] = give_up,
+		[ALARM_SETTLE] = settle,      [ALARM_LIMITS] = limits_check,     [ALARM_UNHOLD] = unhold,
+		[ALARM_GIVE_UP] = give_up,
 	};
 	uint64_t now = clock_monotonic_ms();
 	for (size_t alarm = 0; alarm < ALARM_COUNT; alarm++) {
@@ -174,6 +191,7 @@ static void turn(struct watch *watch)
 	struct relay *relay = watch->setup.relay;
 	size_t listeners = watch->listener_count;
 	fill_slots(watch, slots);
+	time_hold(watch, slots + SLOT_RELAY);
 	bool draining = relay_is_due(relay, AUDIT_STDOUT) || relay_is_due(relay, AUDIT_STDERR);
 	/* The watchdog takes over from a supervisor that cannot wait. */
 	if (TEMP_FAILURE_RETRY(poll(slots, SLOT_LISTENERS + listeners, draining ? 0 : time_to_next_alarm(watch))) < 0)
@@ -203,7 +221,7 @@ static void turn(struct watch *watch)
 		requests_hurry(watch);
 	ring_alarms(watch);
 	if (watch->given_up || relay_is_done(relay))
-		fd_close(&watch->hold_fd);
+		unhold(watch);
 }
 
 static bool is_over(const struct watch *watch)

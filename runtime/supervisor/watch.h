@@ -31,6 +31,7 @@ enum alarm {
 	ALARM_KILL,
 	ALARM_SETTLE, /* the sandbox has outlived its start */
 	ALARM_LIMITS,
+	ALARM_UNHOLD,  /* the reader has taken nothing for so long that the end is no longer held for it */
 	ALARM_GIVE_UP, /* on output that nobody takes, and on a status that nobody brings */
 	ALARM_COUNT,
 };
