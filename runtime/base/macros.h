@@ -66,3 +66,17 @@ static inline bool strings_contain(struct strings list, const char *text)
 			return true;
 	return false;
 }
+
+static inline bool strings_have_prefix(struct strings list, const char *prefix)
+{
+	FOR_EACH(item, list)
+		if (starts_with(*item, prefix))
+			return true;
+	return false;
+}
+
+/* Of two limits, where one that is not set is unlimited. */
+static inline struct optional_u64 lower_limit(struct optional_u64 a, struct optional_u64 b)
+{
+	return !b.set || (a.set && a.value < b.value) ? a : b;
+}

@@ -230,7 +230,7 @@ static struct optional_u64 fallback(const struct limiter *limiter, const char *n
 	*LIST_PUSH(limiter->arena, limiter->cgroup->imposed) = name;
 	if (!ceiling.set)
 		*LIST_PUSH(limiter->arena, limiter->cgroup->defaulted) = name;
-	return planner_lower_limit(preset, ceiling);
+	return lower_limit(preset, ceiling);
 }
 
 static void apply_defaults(const struct limiter *limiter, const struct profile_limits *defaults)
@@ -251,7 +251,7 @@ static void apply_defaults(const struct limiter *limiter, const struct profile_l
 		if (limit.set)
 			set_cpus(&resources->cpu, limit.value);
 	}
-	set_swap(&resources->memory, planner_lower_limit(defaults->swap, ceilings->swap));
+	set_swap(&resources->memory, lower_limit(defaults->swap, ceilings->swap));
 }
 
 /* The kubelet says "no quota" for pods that have CPUs to themselves, and on nodes where it enforces none. */
@@ -329,7 +329,7 @@ int plan_update(struct arena *arena, const struct plan *plan, const struct spec_
 		}
 	}
 	if (ceilings->swap.set)
-		set_swap(&update.resources.memory, planner_lower_limit(plan->profile->defaults.swap, ceilings->swap));
+		set_swap(&update.resources.memory, lower_limit(plan->profile->defaults.swap, ceilings->swap));
 
 	TRY(apply_ceilings(&(struct limiter){ arena, plan->profile, &update, err }));
 	*out = update.resources;

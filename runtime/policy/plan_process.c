@@ -138,7 +138,7 @@ static int plan_open_files(const struct process_planner *planner)
 	LIST_CLONE(arena, spec->rlimits);
 	struct spec_rlimit *rlimit = find_rlimit(spec, RLIMIT_NOFILE);
 	if (!rlimit) {
-		struct optional_u64 limit = planner_lower_limit(profile->defaults.open_files, ceiling);
+		struct optional_u64 limit = lower_limit(profile->defaults.open_files, ceiling);
 		if (limit.set)
 			*LIST_PUSH(arena, spec->rlimits) =
 				(struct spec_rlimit){ RLIMIT_NOFILE, limit.value, limit.value };

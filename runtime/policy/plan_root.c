@@ -137,14 +137,6 @@ static struct spec_mount make_tmp(const struct planner *planner)
 	return mount;
 }
 
-static bool has_option(struct strings options, const char *prefix)
-{
-	FOR_EACH(option, options)
-		if (starts_with(*option, prefix))
-			return true;
-	return false;
-}
-
 /* An engine's --read-only brings a /tmp of its own, with no size. */
 static void cap_like(struct arena *arena, struct spec_mount *mount, const struct spec_mount *model)
 {
@@ -152,7 +144,7 @@ static void cap_like(struct arena *arena, struct spec_mount *mount, const struct
 		return;
 	LIST_CLONE(arena, mount->data);
 	FOR_EACH(option, model->data)
-		if (!has_option(mount->data, arena_copy(arena, *option, strcspn(*option, "=") + 1)))
+		if (!strings_have_prefix(mount->data, arena_copy(arena, *option, strcspn(*option, "=") + 1)))
 			*LIST_PUSH(arena, mount->data) = *option;
 }
 

@@ -19,7 +19,7 @@ static int plan_timeout(const struct planner *planner)
 {
 	const struct profile *profile = planner->profile;
 	struct plan *plan = planner->plan;
-	struct optional_u64 timeout = planner_lower_limit(profile->defaults.timeout, profile->ceilings.timeout);
+	struct optional_u64 timeout = lower_limit(profile->defaults.timeout, profile->ceilings.timeout);
 	const char *text = pairs_find(plan->spec.annotations, ANNOTATION_TIMEOUT);
 	struct optional_u64 asked = { .set = text != NULL };
 	if (text && (number_parse_duration(text, &asked.value, planner->err) < 0 ||
@@ -30,7 +30,7 @@ static int plan_timeout(const struct planner *planner)
 			planner->arena, "annotation " ANNOTATION_TIMEOUT " cannot extend the timeout of %s",
 			number_format_duration(planner->arena, timeout.value));
 	if (!pod_is_pause_container(&plan->spec))
-		plan->supervision.timeout_ms = planner_lower_limit(asked, timeout);
+		plan->supervision.timeout_ms = lower_limit(asked, timeout);
 	return 0;
 }
 
@@ -39,8 +39,8 @@ int plan_supervision(const struct planner *planner)
 	const struct profile *profile = planner->profile;
 	struct supervision_plan *supervision = &planner->plan->supervision;
 	TRY(plan_timeout(planner));
-	supervision->output = planner_lower_limit(profile->defaults.output, profile->ceilings.output);
-	supervision->out = planner_lower_limit(profile->defaults.out, profile->ceilings.out);
+	supervision->output = lower_limit(profile->defaults.output, profile->ceilings.output);
+	supervision->out = lower_limit(profile->defaults.out, profile->ceilings.out);
 	supervision->agent = pairs_find(planner->plan->spec.annotations, ANNOTATION_AGENT);
 	/* None of these could hold without a supervisor. */
 	supervision->enabled = profile->supervisor.enabled || supervision->timeout_ms.set || supervision->output.set ||

@@ -23,12 +23,6 @@ int planner_format_refusal(const struct profile *profile, struct error *err, con
 	          "raise it in a profile that extends this one", \
 	          request, (profile)->name, key, ceiling)
 
-/* What applies where the request says nothing. */
-static inline struct optional_u64 planner_lower_limit(struct optional_u64 a, struct optional_u64 b)
-{
-	return !b.set || (a.set && a.value < b.value) ? a : b;
-}
-
 /* The container is set up, and runs, without root on the host. */
 static inline bool planner_in_user_namespace(const struct planner *planner)
 {

@@ -109,9 +109,9 @@ int tenants_find(struct arena *arena, struct tenants tenants, const char *name, 
 void tenant_lower_defaults(const struct tenant *tenant, struct profile *profile)
 {
 	struct profile_limits *defaults = &profile->defaults;
-	defaults->memory = planner_lower_limit(defaults->memory, tenant->memory);
-	defaults->cpus = planner_lower_limit(defaults->cpus, tenant->cpus);
-	defaults->pids = planner_lower_limit(defaults->pids, tenant->pids);
+	defaults->memory = lower_limit(defaults->memory, tenant->memory);
+	defaults->cpus = lower_limit(defaults->cpus, tenant->cpus);
+	defaults->pids = lower_limit(defaults->pids, tenant->pids);
 }
 
 static const char *format_count(struct arena *arena, uint64_t count)

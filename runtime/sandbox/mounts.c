@@ -36,17 +36,9 @@ static bool has_type(const struct spec_mount *mount, const char *type)
 	return mount->type && streq(mount->type, type);
 }
 
-static bool has_option(struct strings data, const char *prefix)
-{
-	FOR_EACH(option, data)
-		if (starts_with(*option, prefix))
-			return true;
-	return false;
-}
-
 void mounts_add_label(const struct sandbox *sandbox, struct strings *data)
 {
-	if (sandbox->labels.selinux_mount && !has_option(*data, "context="))
+	if (sandbox->labels.selinux_mount && !strings_have_prefix(*data, "context="))
 		*LIST_PUSH(sandbox->arena, *data) =
 			arena_printf(sandbox->arena, "context=\"%s\"", sandbox->labels.selinux_mount);
 }
@@ -175,7 +167,7 @@ static int attach_tmpfs(struct attachment *at, struct strings data, struct error
 	struct stat covered;
 	if (fstat(at->target_fd, &covered) < 0)
 		return error_from_errno(err, "examine the mount point");
-	if (!at->target_is_new && !has_option(data, "mode="))
+	if (!at->target_is_new && !strings_have_prefix(data, "mode="))
 		*LIST_PUSH(arena, data) = arena_printf(arena, "mode=%o", covered.st_mode & 07777);
 
 	uint64_t attributes = mount->attributes.set | mount->recursive_attributes.set;
@@ -184,8 +176,8 @@ static int attach_tmpfs(struct attachment *at, struct strings data, struct error
 	/* Filled while nothing else can reach it (CVE-2026-47766). */
 	if (mount->copy_up && !at->target_is_new) {
 		TRY(copy_up(at->target_fd, at->mount_fd, err));
-		uid_t uid = has_option(data, "uid=") ? (uid_t)-1 : covered.st_uid;
-		gid_t gid = has_option(data, "gid=") ? (gid_t)-1 : covered.st_gid;
+		uid_t uid = strings_have_prefix(data, "uid=") ? (uid_t)-1 : covered.st_uid;
+		gid_t gid = strings_have_prefix(data, "gid=") ? (gid_t)-1 : covered.st_gid;
 		if (fchownat(at->mount_fd, "", uid, gid, AT_EMPTY_PATH) < 0 && errno != EINVAL)
 			return error_from_errno(err, "copy the folder's owner");
 	}

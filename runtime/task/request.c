@@ -40,11 +40,6 @@ bool task_is_task(const struct container *container)
 	       (!container->bundle || streq(container->bundle, BUNDLE));
 }
 
-static struct optional_u64 lower(struct optional_u64 a, struct optional_u64 b)
-{
-	return !b.set || (a.set && a.value < b.value) ? a : b;
-}
-
 /* --disk is a promise: it takes the disk if memory cannot hold it, and a ceiling of its own refuses to go uncapped. */
 static int apply_disk(const struct preparer *preparer, struct profile *profile)
 {
@@ -58,7 +53,7 @@ static int apply_disk(const struct preparer *preparer, struct profile *profile)
 		                 number_format_size(preparer->arena, profile->disk_ceiling.value));
 	struct optional_u64 memory = preparer->options->memory;
 	if (!memory.set)
-		memory = lower(profile->defaults.memory, profile->ceilings.memory);
+		memory = lower_limit(profile->defaults.memory, profile->ceilings.memory);
 	bool fits = !memory.set || disk.value <= memory.value / 2;
 	if (!fits && !preparer->task->parts.ids.privileged)
 		return error_set(
@@ -105,7 +100,7 @@ static int choose_profile(struct preparer *preparer)
 	TRY(apply_tenant(preparer, profile));
 	TRY(apply_disk(preparer, profile));
 	parts->profile = profile;
-	parts->out_limit = lower(profile->defaults.out, profile->ceilings.out);
+	parts->out_limit = lower_limit(profile->defaults.out, profile->ceilings.out);
 	return 0;
 }
 
