@@ -29,7 +29,8 @@ struct transfer {
 
 static void transfer_close(struct transfer *transfer)
 {
-	outputs_act_for(NULL);
+	/* A failure leaves us with less than we had. */
+	(void)!outputs_act_for(NULL);
 	kept_message_close(&transfer->grant);
 	fd_close(&transfer->inside.dir_fd);
 	fd_close(&transfer->outside.dir_fd);
@@ -66,7 +67,7 @@ static int failed_inside(const struct transfer *transfer, int code, const char *
 /* Returns a bare negative errno. */
 static int open_inside(const struct transfer *transfer, const char *path, int flags)
 {
-	outputs_act_for(&transfer->inside);
+	TRY(outputs_act_for(&transfer->inside));
 	return open_resolving(transfer->grant.fds[0], path, O_PATH | flags, RESOLVE_IN_ROOT | RESOLVE_NO_SYMLINKS);
 }
 
@@ -199,7 +200,9 @@ int kept_get(const struct kept *kept, const char *source, const char *destinatio
 	if (!destination)
 		return print_file(&transfer, path, report, err);
 
-	outputs_act_for(NULL);
+	int result = outputs_act_for(NULL);
+	if (result < 0)
+		return error_from_code(err, -result, "act as the caller again");
 	struct stat present;
 	const char *target = path_clean(kept->arena, destination);
 	if (goes_into(source, status.st_mode, destination, stat(target, &present) == 0 && S_ISDIR(present.st_mode)))

@@ -34,8 +34,11 @@ struct outputs_end {
 	gid_t gid;
 };
 
-/* Takes on the ids of `end` for file access; or our own, if it has none or is NULL. */
-void outputs_act_for(const struct outputs_end *end);
+/*
+ * Takes on the ids of `end` for file access; or our own, if it has none or is NULL. Returns a bare negative errno.
+ * The two copies below return with the ids of either end.
+ */
+MUST_CHECK int outputs_act_for(const struct outputs_end *end);
 /* As outputs_copy, of one file or folder that may change meanwhile. It changes no mode to read one. */
 MUST_CHECK int outputs_copy_live(struct arena *arena, const struct outputs_end *from, const struct outputs_end *to,
                                  uint64_t limit, struct outputs_report *report, struct error *err);

@@ -1,11 +1,9 @@
 #include <fcntl.h>
 #include <inttypes.h>
-#include <linux/capability.h>
 #include <stdio.h>
-#include <stdlib.h>
+#include <sys/capability.h>
 #include <sys/fsuid.h>
 #include <sys/random.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/fd.h"
@@ -26,46 +24,58 @@ struct folders {
 
 #define TO_THE_END UINT64_MAX
 
-#define OVERRIDES \
-	(CAP_TO_MASK(CAP_CHOWN) | CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_DAC_READ_SEARCH) | \
-	 CAP_TO_MASK(CAP_FOWNER) | CAP_TO_MASK(CAP_FSETID))
+/* These return a bare negative errno. */
 
-/* Leaving uid 0 would do this, but the root of a user namespace is its sandbox's user too. */
-static void suspend_overrides(bool suspend)
+/* Leaving uid 0 would take these away, but the root of a user namespace is its sandbox's user too. */
+static int use_overrides(bool wanted)
 {
-	static uint32_t suspended;
-	struct __user_cap_header_struct header = { .version = _LINUX_CAPABILITY_VERSION_3 };
-	struct __user_cap_data_struct sets[_LINUX_CAPABILITY_U32S_3];
-	if (suspend == (suspended != 0))
-		return;
-	if (syscall(SYS_capget, &header, sets) < 0)
-		abort();
-	uint32_t changing = suspend ? sets[0].effective & OVERRIDES : suspended;
-	sets[0].effective ^= changing;
-	if (changing && syscall(SYS_capset, &header, sets) < 0)
-		abort();
-	suspended = suspend ? changing : 0;
+	static const cap_value_t overrides[] = { CAP_CHOWN, CAP_DAC_OVERRIDE, CAP_DAC_READ_SEARCH, CAP_FOWNER,
+		                                 CAP_FSETID };
+	cap_t sets = cap_get_proc();
+	bool done = sets != NULL;
+	FOR_EACH_IN_TABLE(capability, overrides) {
+		cap_flag_value_t held = CAP_CLEAR;
+		done = done && cap_get_flag(sets, *capability, CAP_PERMITTED, &held) == 0 &&
+		       cap_set_flag(sets, CAP_EFFECTIVE, 1, capability, wanted ? held : CAP_CLEAR) == 0;
+	}
+	int result = done && cap_set_proc(sets) == 0 ? 0 : error_negative(-errno);
+	cap_free(sets);
+	return result;
 }
 
-void outputs_act_for(const struct outputs_end *end)
+int outputs_act_for(const struct outputs_end *end)
 {
 	bool as_user = end && end->as_user;
-	setfsgid(as_user ? end->gid : getegid());
-	setfsuid(as_user ? end->uid : geteuid());
-	suspend_overrides(as_user && end->uid == geteuid());
+	uid_t uid = as_user ? end->uid : geteuid();
+	gid_t gid = as_user ? end->gid : getegid();
+	setfsgid(gid);
+	setfsuid(uid);
+	/* Neither call reports a failure. Given no valid id, each tells the one that holds. */
+	if ((gid_t)setfsgid((gid_t)-1) != gid || (uid_t)setfsuid((uid_t)-1) != uid)
+		return -EPERM;
+	return use_overrides(!as_user);
 }
 
-static void turn_to(const struct outputs_end *end)
+static int turn_to(const struct outputs_end *end)
 {
-	if (end)
-		outputs_act_for(end);
+	return end ? outputs_act_for(end) : 0;
 }
 
-/* These return a bare negative errno. */
+static int stat_source(const struct folders *at, const char *name, struct stat *status)
+{
+	TRY(turn_to(at->from));
+	return fstatat(at->from_fd, name, status, AT_SYMLINK_NOFOLLOW) < 0 ? error_negative(-errno) : 0;
+}
+
+static int list_source(struct arena *arena, const struct folders *at, struct strings *names)
+{
+	TRY(turn_to(at->from));
+	return outputs_list(arena, at->from_fd, names);
+}
 
 static int open_source(const struct folders *at, const char *name)
 {
-	turn_to(at->from);
+	TRY(turn_to(at->from));
 	return at->from ? outputs_open_as_is(at->from_fd, name) : outputs_open(at->from_fd, name);
 }
 
@@ -73,7 +83,7 @@ static int open_source(const struct folders *at, const char *name)
 static int write_file(const struct folders *at, const char *name, int from_fd, mode_t mode, uint64_t size,
                       struct outputs_report *report)
 {
-	turn_to(at->to);
+	TRY(turn_to(at->to));
 	uint64_t random;
 	if (getrandom(&random, sizeof(random), 0) < 0)
 		return error_negative(-errno);
@@ -109,11 +119,12 @@ int outputs_copy_file(int from_folder_fd, int to_folder_fd, const char *name, co
 	                  (uint64_t)status->st_size, &(struct outputs_report){ 0 });
 }
 
-static int open_target_folder(int dir_fd, const char *name)
+static int open_target_folder(const struct folders *at, const char *name)
 {
-	if (mkdirat(dir_fd, name, 0777) < 0 && errno != EEXIST)
+	TRY(turn_to(at->to));
+	if (mkdirat(at->to_fd, name, 0777) < 0 && errno != EEXIST)
 		return error_negative(-errno);
-	int fd = openat(dir_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+	int fd = openat(at->to_fd, name, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	return fd < 0 ? error_negative(-errno) : fd;
 }
 
@@ -154,10 +165,11 @@ static int copy_entry(struct allowance *allowance, const struct folders *at, con
 	AUTO_ARENA struct arena arena = { 0 };
 	const char *path = outputs_join(&arena, at->path, name);
 	struct stat status;
-	turn_to(at->from);
-	if (fstatat(at->from_fd, name, &status, AT_SYMLINK_NOFOLLOW) < 0)
-		return unreadable(allowance, at, path, -errno, err);
-	turn_to(at->to);
+	int result = stat_source(at, name, &status);
+	if (result < 0)
+		return unreadable(allowance, at, path, result, err);
+	if ((result = turn_to(at->to)) < 0)
+		return failed(allowance, path, result, err);
 	const char *why = outputs_obstacle(at->to_fd, new_name, status.st_mode);
 	if (at->withhold && patterns_match(at->withhold, path, S_ISDIR(status.st_mode)))
 		why = "it would take the place of runberm's own files";
@@ -175,13 +187,11 @@ static int copy_entry(struct allowance *allowance, const struct folders *at, con
 	if (from_fd < 0)
 		return unreadable(allowance, at, path, from_fd, err);
 	if (regular) {
-		int result =
-			write_file(at, new_name, from_fd, status.st_mode, (uint64_t)status.st_size, allowance->report);
+		result = write_file(at, new_name, from_fd, status.st_mode, (uint64_t)status.st_size, allowance->report);
 		return result < 0 ? failed(allowance, path, result, err) : 0;
 	}
 
-	turn_to(at->to);
-	AUTO_CLOSE int to_fd = open_target_folder(at->to_fd, new_name);
+	AUTO_CLOSE int to_fd = open_target_folder(at, new_name);
 	if (to_fd < 0)
 		return failed(allowance, path, to_fd, err);
 	return copy_folder(allowance,
@@ -193,8 +203,7 @@ static int copy_folder(struct allowance *allowance, const struct folders *at, st
 {
 	AUTO_ARENA struct arena arena = { 0 };
 	struct strings names = { 0 };
-	turn_to(at->from);
-	int result = outputs_list(&arena, at->from_fd, &names);
+	int result = list_source(&arena, at, &names);
 	if (result < 0)
 		return failed(allowance, at->path, result, err);
 	FOR_EACH(name, names)
@@ -221,15 +230,11 @@ int outputs_copy_live(struct arena *arena, const struct outputs_end *from, const
 {
 	struct allowance allowance = { arena, report, limit, OUTPUTS_FILES_MAX };
 	struct folders top = { from->dir_fd, to->dir_fd, "", 0, from, to, NULL };
-	int result = copy_entry(&allowance, &top, from->name, to->name, err);
-	outputs_act_for(NULL);
-	return result;
+	return copy_entry(&allowance, &top, from->name, to->name, err);
 }
 
 int outputs_copy_stream(int from_fd, const struct outputs_end *to, struct outputs_report *report)
 {
 	struct folders top = { .from_fd = -1, .to_fd = to->dir_fd, .to = to };
-	int result = write_file(&top, to->name, from_fd, 0, TO_THE_END, report);
-	outputs_act_for(NULL);
-	return result;
+	return write_file(&top, to->name, from_fd, 0, TO_THE_END, report);
 }

@@ -101,11 +101,28 @@ ISOLATED_TEST(root_overrides_no_mode_for_a_sandbox_even_if_it_is_that_ones_user)
 		isolated_skip("needs a second user, which this user namespace lacks");
 	const uid_t users[] = { 0, 1234, 0 };
 	FOR_EACH_IN_TABLE(user, users) {
-		outputs_act_for(&(struct outputs_end){ .as_user = true, .uid = *user, .gid = *user });
+		assert_int_equal(outputs_act_for(&(struct outputs_end){ .as_user = true, .uid = *user, .gid = *user }),
+		                 0);
 		assert_int_equal(faccessat(AT_FDCWD, "private", R_OK, AT_EACCESS), -1);
-		outputs_act_for(NULL);
+		assert_int_equal(outputs_act_for(NULL), 0);
 		assert_int_equal(faccessat(AT_FDCWD, "private", R_OK, AT_EACCESS), 0);
 	}
+}
+
+ISOLATED_TEST(nothing_is_copied_if_the_ids_of_the_sandbox_cannot_be_taken)
+{
+	isolated_enter_tmpfs();
+	isolated_shell("echo secret >from");
+	/* The kernel takes this id from nobody. */
+	struct outputs_end from = { AT_FDCWD, "from", .as_user = true, .uid = (uid_t)-1 };
+	struct outputs_end to = { .dir_fd = AT_FDCWD, .name = "to" };
+	struct outputs_report report = { 0 };
+	struct error err;
+	assert_int_equal(outputs_copy_live(&arena, &from, &to, UINT64_MAX, &report, &err), -EPERM);
+	assert_int_equal(access("to", F_OK), -1);
+	from.uid = 0;
+	assert_int_equal(outputs_copy_live(&arena, &from, &to, UINT64_MAX, &report, &err), 0);
+	isolated_shell("cmp from to");
 }
 
 int main(void)
@@ -116,6 +133,7 @@ int main(void)
 		cmocka_unit_test(holes_and_hard_links_count_in_full_and_depth_is_bounded),
 		cmocka_unit_test(a_full_disk_leaves_the_old_file_whole),
 		cmocka_unit_test(root_overrides_no_mode_for_a_sandbox_even_if_it_is_that_ones_user),
+		cmocka_unit_test(nothing_is_copied_if_the_ids_of_the_sandbox_cannot_be_taken),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
