@@ -50,6 +50,7 @@ MUST_CHECK int monitor_take_signals(struct error *err);
 struct guest_signal monitor_translate_signal(const struct signalfd_siginfo *info, enum guest_role role);
 
 /* execs.c */
+#define EXECS_MAX 512
 MUST_CHECK int execs_listen(struct monitor *monitor, struct error *err);
 struct guest_process *execs_find(const struct monitor *monitor, uint32_t id);
 void execs_end(struct monitor *monitor, struct guest_process *process, int wait_status);

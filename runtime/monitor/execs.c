@@ -10,8 +10,6 @@
 #include "base/process.h"
 #include "monitor/common.h"
 
-#define EXECS_MAX 512
-
 struct exec {
 	struct guest_process process; /* first, so that one leads to the other */
 	struct monitor *monitor;
@@ -34,8 +32,19 @@ static void hang_up(struct exec *exec)
 	fd_close(&exec->fd);
 }
 
-static void forget(struct exec *exec)
+/* A hang-up alone would say that the sandbox has ended. */
+static const struct exec_message refusal = { .word = EXEC_REFUSED };
+
+/* The stand-in may have gone. */
+static void answer(int fd, const struct exec_message *message)
 {
+	(void)!fd_send(fd, -1, message, sizeof(*message));
+}
+
+static void dismiss(struct exec *exec, const struct exec_message *message)
+{
+	if (exec->fd >= 0)
+		answer(exec->fd, message);
 	struct exec **link = &exec->monitor->common->execs;
 	while (*link != exec)
 		link = &(*link)->next;
@@ -47,21 +56,10 @@ static void forget(struct exec *exec)
 	free(exec);
 }
 
-/* A hang-up alone would say that the sandbox has ended. */
-static void refuse(int fd)
-{
-	const struct exec_message message = { .word = EXEC_REFUSED };
-	(void)!fd_send(fd, -1, &message, sizeof(message));
-}
-
 void execs_end(struct monitor *monitor, struct guest_process *process, int wait_status)
 {
 	(void)monitor;
-	struct exec *exec = (struct exec *)process;
-	const struct exec_message message = { EXEC_ENDED, .status = wait_status };
-	if (exec->fd >= 0 && fd_send(exec->fd, -1, &message, sizeof(message)) < 0)
-		hang_up(exec);
-	forget(exec);
+	dismiss((struct exec *)process, &(struct exec_message){ EXEC_ENDED, .status = wait_status });
 }
 
 struct guest_process *execs_find(const struct monitor *monitor, uint32_t id)
@@ -128,8 +126,7 @@ static void on_message(int socket_fd, short what, void *context)
 	if (size == -EAGAIN || (size == sizeof(message) && take(exec, &message, &fd)))
 		return;
 	if (!is_running(exec)) {
-		refuse(exec->fd);
-		forget(exec);
+		dismiss(exec, &refusal);
 		return;
 	}
 	hang_up(exec);
@@ -150,16 +147,14 @@ static void on_connection(int socket_fd, short what, void *context)
 		return;
 	struct exec *exec = count < EXECS_MAX ? malloc(sizeof(*exec)) : NULL;
 	if (!exec) {
-		refuse(fd);
+		answer(fd, &refusal);
 		return;
 	}
 	*exec = (struct exec){ .monitor = monitor, .next = monitor->common->execs, .fd = fd_take(&fd) };
 	monitor->common->execs = exec;
 	exec->event = event_new(monitor->events, exec->fd, EV_READ | EV_PERSIST, on_message, exec);
-	if (!exec->event || event_add(exec->event, NULL) < 0) {
-		refuse(exec->fd);
-		forget(exec);
-	}
+	if (!exec->event || event_add(exec->event, NULL) < 0)
+		dismiss(exec, &refusal);
 }
 
 int execs_listen(struct monitor *monitor, struct error *err)
