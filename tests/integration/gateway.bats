@@ -8,7 +8,7 @@ load network
 
 GATEWAY_ID=1879113728 NONE=0000000000000000 NET_ADMIN=0000000000001000
 # That id is not mapped in the rootless enclosure.
-[[ -z ${RUNBERM_TEST_ROOTLESS-} ]] || GATEWAY_ID=65534
+! is_rootless || GATEWAY_ID=65534
 DB=db.shop.svc.cluster.local
 PROXY_AT=$OTHER_V4:8888
 

@@ -64,11 +64,12 @@ release() {
 }
 
 @test "an image has the plain kernel, and the modules that are needed in their order" {
-	local packing
+	local packing store=$STORE
+	! is_rootless || store=$HOME/.cache/runberm/vm
 	for packing in gz xz; do
 		make_good_kernel "6.$packing" "$packing"
 		run -0 prepare "6.$packing"
-		[[ ${output#"Linux 6.$packing is in "} -ef $STORE ]]
+		assert_output "Linux 6.$packing is in $store"
 		assert_equal "$(head -c 4 "$STORE/image/kernel")" $'\x7fELF'
 		assert_equal "$(runberm vm list -f json | jq -r .kernel_digest)" "sha256:$(sha256sum <"$STORE/image/kernel" | cut -c -64)"
 		(cd "6.$packing" && "$ROOTFS/bin/cpio" -id <"$STORE/image/modules")
