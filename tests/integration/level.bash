@@ -51,7 +51,7 @@ shared_runberm() {
 # level_config [JSON]: the operator's config, with what each level needs here and those keys.
 level_config() {
 	operator_config "$(jq -n --arg wasmer "$WASMER" --arg runsc "${RUNBERM_TEST_RUNSC-}" \
-		"{version: 1, levels: {vm: {accelerator: \"emulation\"}, wasm: {program: \$wasmer}}} *
+		"{version: 1, levels: {vm: {accelerator: \"$VM_ACCELERATOR\"}, wasm: {program: \$wasmer}}} *
 		if \$runsc == \"\" then {} else {levels: {gvisor: {program: \$runsc}}} end * ${1:-{\}}")"
 }
 

@@ -1,5 +1,5 @@
 #!/usr/bin/env bats
-# What is particular to level vm: its kernel, and all that crosses the channel. Each start is emulated, so a test
+# What is particular to level vm: its kernel, and all that crosses the channel. Each start takes seconds, so a test
 # makes few. The containment that every level shares is in level_suite.bats.
 
 load task

@@ -73,7 +73,12 @@ snapshots() {
 	assert_output_has memfd:guest
 	assert_output_lacks snapshots
 	run ! grep snapshots "/proc/$VMM"/{maps,mountinfo}
-	[[ -e /proc/$VMM/root/dev/null && ! -e /proc/$VMM/root/dev/kvm && ! -e /proc/$VMM/root$WORK ]]
+	[[ -e /proc/$VMM/root/dev/null && ! -e /proc/$VMM/root$WORK ]]
+	if [[ $VM_ACCELERATOR == kvm ]]; then
+		[[ -n $(find "/proc/$VMM/fd" -lname 'anon_inode:kvm-vcpu*') ]]
+	else
+		[[ ! -e /proc/$VMM/root/dev/kvm ]]
+	fi
 
 	# Whatever the VMM did, the mounts that it is given would refuse.
 	run findmnt --task "$VMM" -rno TARGET,VFS-OPTIONS
@@ -118,7 +123,7 @@ snapshots() {
 	runberm vm prepare --if-needed --memory 100M
 	wait $!
 	run snapshots
-	assert_output_matches $'^old1\nold3\nold4\nold6\nold7\nold8\nold9\nv1-emulation-1cpu-256M-[0-9a-f]+$'
+	assert_output_matches $'^old1\nold3\nold4\nold6\nold7\nold8\nold9\n'"v1-$VM_ACCELERATOR-1cpu-256M-[0-9a-f]+$"
 
 	local made=$STORE/snapshots/${lines[7]}
 	truncate --size 1000 "$made/state"

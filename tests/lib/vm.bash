@@ -1,11 +1,14 @@
-# The vm level for tests: always emulated, and from the image that `tests/lib/images vm` keeps in the test cache.
+# The vm level for tests, from the image that `tests/lib/images vm` keeps in the test cache.
 # shellcheck shell=bash
+
+# The guest has a KVM of its own, on its emulated processor. An emulator within it would take many minutes to boot.
+VM_ACCELERATOR=emulation
+[[ -z ${RUNBERM_TEST_GUEST-} ]] || VM_ACCELERATOR=kvm
 
 # Call it after writing a config of the test's own, to which it adds the accelerator.
 require_vm() {
 	local cached=$RUNBERM_TEST_CACHE/vm store=/var/lib/runberm/vm config=/etc/runberm/config.json old='{"version": 1}'
 	[[ $HOSTTYPE == x86_64 ]] || skip "needs an x86-64 host"
-	[[ -z ${RUNBERM_TEST_GUEST-} ]] || skip "emulated within the guest, a microVM does not start in five minutes"
 	require_command qemu-system-x86_64
 	[[ -r $cached/image/image.json ]] || skip "needs the microVM's image; tests/lib/images vm builds it"
 	if [[ -e $store ]]; then
@@ -17,6 +20,7 @@ require_vm() {
 		mkdir -m 700 "$store"
 		ln -s "$cached/image" "$store"
 	fi
+	[[ $VM_ACCELERATOR != kvm || -c /dev/kvm ]] || mount -n --bind /run/guest-kvm /dev/kvm
 	[[ ! -e $config ]] || old=$(<"$config")
-	jq '.levels.vm.accelerator = "emulation"' <<<"$old" >"$config"
+	jq --arg name "$VM_ACCELERATOR" '.levels.vm.accelerator = $name' <<<"$old" >"$config"
 }
