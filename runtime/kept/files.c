@@ -49,9 +49,11 @@ static int begin(const struct kept *kept, const char *action, const char **path,
 	TRY(kept_ask(kept, &(struct kept_message){ KEPT_FILES, .words = { words, 2 } }, &transfer->grant, err));
 	*path = path_absolute(kept->arena, kept_word(&transfer->grant, 0), *path);
 	transfer->inside.uid = (uid_t)transfer->grant.numbers[0];
-	transfer->inside.gid = (gid_t)transfer->grant.numbers[1];
+	/* An ordinary user has no choice of group, even if the sandbox was started with another. */
+	transfer->inside.gid = geteuid() == 0 ? (gid_t)transfer->grant.numbers[1] : getegid();
 	transfer->inside.as_user = true;
-	if (transfer->inside.uid != geteuid() && setgroups(0, NULL) < 0)
+	/* Where we cannot leave our groups, a sandbox that has our id could not either. */
+	if (setgroups(0, NULL) < 0 && transfer->inside.uid != geteuid())
 		return error_from_errno(err, "act as the sandbox's user");
 	return 0;
 }
@@ -128,6 +130,10 @@ int kept_put(const struct kept *kept, const char *source, const char *destinatio
 		return error_from_errno(err, "%s", source);
 	const char *path = destination;
 	TRY(begin(kept, "put", &path, source, &transfer, err));
+	/* The sandbox's file systems can hold no file of a group that it does not know. */
+	if (transfer.inside.gid != transfer.grant.numbers[1])
+		return error_set(err, EPERM, "the sandbox was started with group %u; take that group, as with `newgrp`",
+		                 (unsigned)transfer.grant.numbers[1]);
 	umask(INSIDE_UMASK);
 
 	AUTO_CLOSE int folder_fd = open_inside(&transfer, path, O_DIRECTORY);

@@ -35,6 +35,24 @@ load sandbox
 	done
 }
 
+@test "root's groups give get nothing, and an ordinary user with another group can get but not put" {
+	mkdir -m 755 "$WORK/input"
+	install -m 640 -o 4321 -g 4321 <(echo canary) "$WORK/input/private"
+	start --in "$WORK/input"
+	assert_error 'ermission denied' -- setpriv --groups 4321 "${CALLER[@]}" sandbox get "$ID" /in/input/private
+	chmod 644 "$WORK/input/private"
+	assert_equal "$(sandbox get "$ID" /in/input/private)" canary
+	stop
+
+	become_user
+	start
+	within 'echo made >/tmp/made'
+	CALLER=(setpriv --reuid "$ORDINARY_UID" --regid 4321 --clear-groups "$WORK/runberm")
+	assert_equal "$(sandbox get "$ID" /tmp/made)" made
+	assert_error "started with group $ORDINARY_UID" -- sandbox put "$ID" /etc/passwd /tmp
+	stop
+}
+
 @test "no link is followed, nothing but a file is opened, and what comes out is bounded" {
 	echo '{"version": 1, "extends": "default", "task": {"out": "1MiB"}}' >"$WORK/small.json"
 	mkdir -m 755 "$WORK/input"
