@@ -1,5 +1,6 @@
 #include "levels/vm.h"
 
+#include <fcntl.h>
 #include <linux/major.h>
 #include <sched.h>
 #include <sys/stat.h>
@@ -8,9 +9,11 @@
 
 #include "base/fd.h"
 #include "base/path.h"
+#include "base/text.h"
 #include "levels/kinds.h"
 #include "levels/vm_layout.h"
 #include "policy/vm_size.h"
+#include "sandbox/lsm.h"
 #include "sandbox/mount_api.h"
 #include "spec/resources.h"
 #include "vmm/boot.h"
@@ -120,17 +123,19 @@ static const struct field boot_fields[] = {
 };
 
 /* The host's device is closed to the ids that root maps into a sandbox, so root makes one that only the shell has. */
-static int add_kvm(struct level_launch *launch, struct monitor_kit *kit, struct error *err)
+static int add_kvm(struct level_launch *launch, const char *mount_label, struct monitor_kit *kit, struct error *err)
 {
 	if (host_is_unprivileged(launch->host)) {
 		*LIST_PUSH(launch->arena, kit->files) =
 			(struct shell_file){ SHELL_FILE_DEVICE, VMM_KVM_DEVICE, VMM_KVM_DEVICE };
 		return 0;
 	}
-	const char *data[] = { "mode=777", "size=4k" };
+	struct lsm_labels labels;
+	TRY(lsm_prepare(launch->arena, NULL, mount_label, &labels, err));
+	struct strings data = text_split(launch->arena, "mode=777,size=4k", ",");
+	lsm_add_mount_label(launch->arena, &labels, &data);
 	const char *name = path_name(VMM_KVM_DEVICE);
-	int fd = mount_new("tmpfs", "tmpfs", (struct strings){ data, COUNT_OF(data) },
-	                   MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC, err);
+	int fd = mount_new("tmpfs", "tmpfs", data, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC, err);
 	TRY(fd);
 	kit->devices_fd = launch->fds[DEVICES_FD] = fd;
 	if (mknodat(fd, name, S_IFCHR, makedev(MISC_MAJOR, KVM_MINOR)) < 0 || fchmodat(fd, name, 0666, 0) < 0)
@@ -154,7 +159,7 @@ static int equip(struct level_launch *launch, struct sandbox_request *request, s
 	struct monitor_kit kit = { .capabilities = VMM_FILE_CAPABILITIES | 1U << CAP_SETPCAP };
 	kit.capabilities |= request->process->spec.capabilities->bounding & 1U << CAP_NET_BIND_SERVICE;
 	if (!boot.machine.emulated)
-		TRY(add_kvm(launch, &kit, err));
+		TRY(add_kvm(launch, plan->spec.mount_label, &kit, err));
 	struct json_writer writer = { .text.arena = launch->arena };
 	json_begin_object(&writer, NULL);
 	json_put_bool(&writer, "emulated", boot.machine.emulated);
@@ -179,6 +184,14 @@ int vm_start(struct arena *arena, const char *program, struct bytes settings, in
 	struct cursor top = { .arena = arena, .err = err, .mode = DECODE_STRICT };
 	if (json_parse(arena, settings, JSON_STRICT, &top.json, err) < 0 || decode_object(&top, boot_fields, &boot) < 0)
 		return error_wrap(err, "the microVM's settings");
+
+	/* The caller could use it. We have the sandbox's ids and label. */
+	if (!boot.machine.emulated && faccessat(AT_FDCWD, VMM_KVM_DEVICE, R_OK | W_OK, AT_EACCESS) < 0) {
+		error_from_errno(err, "use " VMM_KVM_DEVICE " with the sandbox's ids");
+		return error_hint(err,
+		                  "a rootless engine drops your groups, so give the container's root an ACL, as with "
+		                  "`setfacl -m u:USER:rw " VMM_KVM_DEVICE "`");
+	}
 
 	struct vmm_shares shares = { SHELL_GUEST, VM_SHARES };
 	if (access(VM_SHARES, F_OK) < 0) {

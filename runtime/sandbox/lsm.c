@@ -157,6 +157,12 @@ int lsm_label_keyrings(const struct lsm_labels *labels, int proc_fd, struct erro
 	return 0;
 }
 
+void lsm_add_mount_label(struct arena *arena, const struct lsm_labels *labels, struct strings *data)
+{
+	if (labels->selinux_mount && !strings_have_prefix(*data, "context="))
+		*LIST_PUSH(arena, *data) = arena_printf(arena, "context=\"%s\"", labels->selinux_mount);
+}
+
 int lsm_label_mount(const struct lsm_labels *labels, int mount_fd, struct error *err)
 {
 	const char *label = labels->selinux_mount;

@@ -18,6 +18,8 @@ MUST_CHECK int lsm_prepare(struct arena *arena, const struct spec_process *proce
 MUST_CHECK int lsm_label_exec(const struct lsm_labels *labels, int proc_fd, struct error *err);
 MUST_CHECK int lsm_label_keyrings(const struct lsm_labels *labels, int proc_fd, struct error *err);
 
+/* Adds SELinux's context option to a mount's `data`, if there is a mount label. */
+void lsm_add_mount_label(struct arena *arena, const struct lsm_labels *labels, struct strings *data);
 /* Gives the root of a file system that takes no context= option, such as mqueue, the mount label. */
 MUST_CHECK int lsm_label_mount(const struct lsm_labels *labels, int mount_fd, struct error *err);
 

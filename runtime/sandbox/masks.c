@@ -49,7 +49,7 @@ static int make_empty_folder(const struct sandbox *sandbox, struct error *err)
 	struct strings data = { 0 };
 	*LIST_PUSH(sandbox->arena, data) = "ro";
 	*LIST_PUSH(sandbox->arena, data) = "mode=755";
-	mounts_add_label(sandbox, &data);
+	lsm_add_mount_label(sandbox->arena, &sandbox->labels, &data);
 	return mount_new("tmpfs", "tmpfs", data, MOUNT_ATTR_RDONLY, err);
 }
 

@@ -32,13 +32,6 @@ struct attachment {
 	int mount_fd;
 };
 
-void mounts_add_label(const struct sandbox *sandbox, struct strings *data)
-{
-	if (sandbox->labels.selinux_mount && !strings_have_prefix(*data, "context="))
-		*LIST_PUSH(sandbox->arena, *data) =
-			arena_printf(sandbox->arena, "context=\"%s\"", sandbox->labels.selinux_mount);
-}
-
 static bool is_at(const struct attachment *at, int fd, const char *path)
 {
 	struct error ignored;
@@ -201,7 +194,7 @@ static int attach_file_system(struct attachment *at, struct error *err)
 	LIST_CLONE(at->sandbox->arena, data);
 	if (!strings_contain((struct strings){ (const char **)unlabelled_types, COUNT_OF(unlabelled_types) },
 	                     mount->type))
-		mounts_add_label(at->sandbox, &data);
+		lsm_add_mount_label(at->sandbox->arena, &at->sandbox->labels, &data);
 	if (spec_mount_is(mount, "tmpfs"))
 		return attach_tmpfs(at, data, err);
 
@@ -277,7 +270,7 @@ static int attach_cgroup_hierarchies(struct attachment *at, struct error *err)
 	uint64_t restrictions = (at->mount->attributes.set | at->mount->recursive_attributes.set) & LOCKABLE_FLAGS;
 	struct strings data = { 0 };
 	*LIST_PUSH(at->sandbox->arena, data) = "mode=755";
-	mounts_add_label(at->sandbox, &data);
+	lsm_add_mount_label(at->sandbox->arena, &at->sandbox->labels, &data);
 	at->mount_fd = mount_new("tmpfs", "tmpfs", data, restrictions & ~(uint64_t)MOUNT_ATTR_RDONLY, err);
 	TRY(at->mount_fd);
 	TRY(mount_attach(at->mount_fd, at->target_fd, err));

@@ -12,6 +12,3 @@ struct late_readonly {
 MUST_CHECK int mounts_attach_all(struct sandbox *sandbox, struct late_readonly *late, struct error *err);
 /* Makes those mounts, and the root if the plan says so, read-only. */
 MUST_CHECK int mounts_finish(const struct sandbox *sandbox, struct late_readonly *late, struct error *err);
-
-/* Adds SELinux's context option to `data`, if there is a mount label. */
-void mounts_add_label(const struct sandbox *sandbox, struct strings *data);

@@ -35,7 +35,7 @@ static int open_tmpfs(const struct sandbox *sandbox, struct error *err)
 	*LIST_PUSH(arena, data) = "mode=700";
 	*LIST_PUSH(arena, data) = arena_printf(arena, "size=%" PRIu64, plan->size);
 	*LIST_PUSH(arena, data) = arena_printf(arena, "nr_inodes=%" PRIu64, plan->inodes);
-	mounts_add_label(sandbox, &data);
+	lsm_add_mount_label(sandbox->arena, &sandbox->labels, &data);
 	return mount_new("tmpfs", "tmpfs", data, 0, err);
 }
 
@@ -136,7 +136,7 @@ static int open_overlay(const struct sandbox *sandbox, const char *destination, 
 	/* What is written is thrown away, so it need never reach the disk. */
 	if (plan->backing != OVERLAY_TMPFS)
 		*LIST_PUSH(arena, data) = "volatile";
-	mounts_add_label(sandbox, &data);
+	lsm_add_mount_label(sandbox->arena, &sandbox->labels, &data);
 	uint64_t restrictions;
 	TRY(restrictions_of(lower_fd, &restrictions, err));
 	return mount_new("overlay", "overlay", data, restrictions, err);

@@ -171,7 +171,7 @@ static int make_tmpfs(const struct sandbox *sandbox, const char *mode, uint64_t 
 {
 	struct strings data = { 0 };
 	*LIST_PUSH(sandbox->arena, data) = mode;
-	mounts_add_label(sandbox, &data);
+	lsm_add_mount_label(sandbox->arena, &sandbox->labels, &data);
 	return mount_new("tmpfs", "tmpfs", data, attributes, err);
 }
 

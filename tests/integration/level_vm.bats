@@ -52,11 +52,12 @@ start_container() {
 	wait_until has_line "$WORK/output" ready
 }
 
-@test "a task has another kernel, no network device, and the host's time" {
-	run -0 task -- sh -c 'cat /proc/sys/kernel/random/boot_id; ls /sys/class/net; date +%s; uname -r'
+@test "a task has another kernel, no network device, the host's time and its share of processors" {
+	run -0 task -- sh -c 'cat /proc/sys/kernel/random/boot_id; ls /sys/class/net; date +%s; nproc; uname -r'
 	[[ ${lines[0]} != "$(</proc/sys/kernel/random/boot_id)" ]]
 	assert_equal "${lines[1]}" lo
 	((lines[2] - EPOCHSECONDS > -10 && lines[2] <= EPOCHSECONDS))
+	assert_equal "${lines[3]}" "$(vm_cpus)"
 	assert_output_matches '[0-9]+\.[0-9]+\.[0-9]+.*$'
 	assert_equal "$(result '[.level, .reason]')" '["vm","exited"]'
 }

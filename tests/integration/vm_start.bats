@@ -1,7 +1,7 @@
 #!/usr/bin/env bats
 # How a microVM starts: its snapshot, and what confines its VMM. Each boot takes seconds, so there are few.
 
-load ../lib/helpers
+load common
 
 STORE=/var/lib/runberm/vm
 
@@ -89,6 +89,35 @@ snapshots() {
 	wait "$CALLER" || true
 }
 
+@test "an ordinary user reaches KVM through its group, but under podman only through an ACL" {
+	[[ $VM_ACCELERATOR == kvm ]] || skip "needs the guest's KVM"
+	require_real_root "to give the device a group"
+	require_command setfacl
+	setup_rootless_podman
+	copy_programs "$WORK"
+	mkdir -p home/.{cache/runberm/vm,config/runberm}
+	cp -r "$RUNBERM_TEST_CACHE/vm/image" home/.cache/runberm/vm
+	echo '{"version": 1}' >home/.config/runberm/config.json
+	chown -R "$ORDINARY_UID" home/.{cache,config}
+	mknod -m 660 /run/shared-kvm c 10 232
+	chgrp 4321 /run/shared-kvm
+	mount -n --bind /run/shared-kvm /dev/kvm
+	local user=(env HOME="$WORK/home" XDG_RUNTIME_DIR="$STATE_ROOT" "$WORK/runberm")
+
+	run -125 as_ordinary_user "${user[@]}" "${TASK[@]}" -- true
+	assert_output_has 'join the group'
+	as_ordinary_user() { setpriv --reuid "$ORDINARY_UID" --regid "$ORDINARY_UID" --groups 4321 "$@"; }
+	as_ordinary_user "${user[@]}" "${TASK[@]}" -- true
+
+	local command=(run --rm --network none --annotation io.runberm.level=vm localhost/busybox echo ran)
+	run ! user_podman "${command[@]}"
+	assert_output_has 'drops your groups'
+	setfacl -m "u:$ORDINARY_UID:rw" /dev/kvm
+	run -0 user_podman "${command[@]}"
+	assert_output_has ran
+	umount -n /dev/kvm
+}
+
 @test "killing the VMM, the monitor or the supervisor leaves nothing" {
 	local victim status
 	for victim in VMM MONITOR SUPERVISOR; do
@@ -123,7 +152,7 @@ snapshots() {
 	runberm vm prepare --if-needed --memory 100M
 	wait $!
 	run snapshots
-	assert_output_matches $'^old1\nold3\nold4\nold6\nold7\nold8\nold9\n'"v1-$VM_ACCELERATOR-1cpu-256M-[0-9a-f]+$"
+	assert_output_matches $'^old1\nold3\nold4\nold6\nold7\nold8\nold9\n'"v1-$VM_ACCELERATOR-$(vm_cpus)cpu-256M-[0-9a-f]+$"
 
 	local made=$STORE/snapshots/${lines[7]}
 	truncate --size 1000 "$made/state"

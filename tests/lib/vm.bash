@@ -3,7 +3,12 @@
 
 # The guest has a KVM of its own, on its emulated processor. An emulator within it would take many minutes to boot.
 VM_ACCELERATOR=emulation
-[[ -z ${RUNBERM_TEST_GUEST-} ]] || VM_ACCELERATOR=kvm
+[[ ! -c /run/guest-kvm ]] || VM_ACCELERATOR=kvm
+
+# How many processors a microVM has under a task's default limit.
+vm_cpus() {
+	if [[ $VM_ACCELERATOR == kvm ]] && (($(nproc) > 1)); then echo 2; else echo 1; fi
+}
 
 # Call it after writing a config of the test's own, to which it adds the accelerator.
 require_vm() {

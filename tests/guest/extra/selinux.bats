@@ -82,3 +82,16 @@ reported() {
 	"${run[@]}" --volume "$CANARY:/canary:Z" "${probe[@]}"
 	grep -aq "the host's secret" "$WORK/out/report"
 }
+
+@test "at level vm the VMM runs under podman's labels, with KVM" {
+	require_vm
+	expect_leftover '^state /var/lib/runberm/vm/(image|lock|snapshots)$'
+	setup_podman
+	mkdir "$WORK/out"
+	podman run -d --name c --network none --annotation io.runberm.level=vm --volume "$WORK/out:/out:Z" localhost/busybox \
+		sh -c 'echo up >/out/report; exec sleep 600'
+	wait_until has_line "$WORK/out/report" up
+	output=$(tr -d '\0' <"/proc/$(pgrep qemu)/attr/current")
+	assert_output_matches ':container_t:s0:c[0-9]+,c[0-9]+$'
+	podman rm --force --time 0 c
+}
