@@ -11,13 +11,16 @@
 #include "sandbox/executable.h"
 
 #define FILE_MAX ((size_t)256 << 20)
+#define CPIO_UNIT 4
+#define GUEST_PAGE 4096
 
 /* The first is linked. The guest's runberm loads the rest on first use. */
 static const char *const libraries[] = { "libc.so.6", "libseccomp.so.2" };
 
-static void pad(struct text *text)
+static void pad(struct text *text, size_t unit)
 {
-	text_add_bytes(text, "\0\0\0", -text->size & 3);
+	while (text->size % unit != 0)
+		text_add_bytes(text, "", 1);
 }
 
 static void add_entry(struct text *text, const char *name, mode_t mode, struct bytes content)
@@ -26,9 +29,9 @@ static void add_entry(struct text *text, const char *name, mode_t mode, struct b
 	text_printf(text, "070701%08x%08x%016x%08x%08x%08zx%032x%08zx%08x", 0U, mode, 0U, 1U, 0U, content.size, 0U,
 	            strlen(name) + 1, 0U);
 	text_add_bytes(text, name, strlen(name) + 1);
-	pad(text);
+	pad(text, CPIO_UNIT);
 	text_add_bytes(text, content.data, content.size);
-	pad(text);
+	pad(text, CPIO_UNIT);
 }
 
 void initramfs_add(struct initramfs *archive, const char *path, struct bytes content)
@@ -111,5 +114,9 @@ int initramfs_make(struct bytes modules, struct init_files files, struct error *
 			return error_wrap(err, "the guest's %s", file->destination);
 		initramfs_add(&archive, file->destination, content);
 	}
-	return file_in_memory("initramfs", initramfs_finish(&archive), err);
+	initramfs_finish(&archive);
+	/* QEMU loads it as high as it fits, over the ACPI tables that SeaBIOS has put in the last page. Only a size of
+	 * whole pages leaves that one alone. */
+	pad(&archive.text, GUEST_PAGE);
+	return file_in_memory("initramfs", (struct bytes){ archive.text.data, archive.text.size }, err);
 }

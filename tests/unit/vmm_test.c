@@ -9,6 +9,7 @@
 #include "levels/vm.h"
 #include "policy/vm_size.h"
 #include "vmm/backend.h"
+#include "vmm/initramfs.h"
 #include "vmm/kernel.h"
 #include "vmm/memory.h"
 #include "vmm/qmp.h"
@@ -164,6 +165,22 @@ static void a_migration_is_done_only_when_qemu_says_so(void **state)
 	assert_contains(outcome_of(&arena, arena_printf(&arena, "%5000d", 1)), "over 4096 bytes");
 }
 
+static void an_initramfs_of_any_size_spares_the_page_of_the_firmware(void **state)
+{
+	(void)state;
+	static const char modules[4096];
+	const off_t top = 256 * MIB;
+	for (size_t size = 0; size < sizeof(modules); size += 4) {
+		struct error err;
+		AUTO_CLOSE int fd = initramfs_make((struct bytes){ modules, size }, (struct init_files){ 0 }, &err);
+		off_t length = lseek(fd, 0, SEEK_END);
+		assert_true(length > (off_t)size);
+		/* Where QEMU puts it. */
+		off_t start = (top - 1 - length) / 4096 * 4096;
+		assert_true(start + length <= top - 4096);
+	}
+}
+
 int main(void)
 {
 	const struct CMUnitTest tests[] = {
@@ -174,6 +191,7 @@ int main(void)
 		cmocka_unit_test(memory_is_copied_whole_and_its_zeroes_take_no_room),
 		cmocka_unit_test(the_packages_and_modules_that_a_kernel_needs_are_found),
 		cmocka_unit_test(a_migration_is_done_only_when_qemu_says_so),
+		cmocka_unit_test(an_initramfs_of_any_size_spares_the_page_of_the_firmware),
 	};
 	return cmocka_run_group_tests(tests, NULL, NULL);
 }
