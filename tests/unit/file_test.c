@@ -88,9 +88,10 @@ static void a_very_deep_tree_is_removed_without_following_its_links(void **state
 	assert_int_equal(file_make_directories(dir_fd, "kept/canary", 0700, &err), 0);
 	assert_int_equal(file_make_directories(dir_fd, "tree/.removed-0/.removed-1", 0700, &err), 0);
 
-	/* Deeper than PATH_MAX and the usual limit on descriptors, and with no permission left. */
+	/* Deeper than PATH_MAX and the usual limit on descriptors, and with no permission left. AppArmor allows no path
+	 * over 8 KiB. */
 	int fd = open_folder(dir_fd, "tree");
-	for (int depth = 0; depth < 5000; depth++) {
+	for (int depth = 0; depth < 4000; depth++) {
 		assert_int_equal(mkdirat(fd, "d", 0700), 0);
 		if (depth % 1000 == 0)
 			assert_int_equal(symlinkat(arena_printf(&arena, "%s/kept", scratch), fd, "link"), 0);
