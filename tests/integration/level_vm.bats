@@ -107,7 +107,10 @@ start_container() {
 		def expect(text):
 		    global screen
 		    while text not in screen:
-		        screen += os.read(master, 4096)
+		        try:
+		            screen += os.read(master, 4096)
+		        except OSError:
+		            sys.exit(f"it ended before {text}, having shown {screen}")
 		expect(b"ready\r\n")
 		os.write(master, b"typed\r")
 		expect(b"read typed\r\n")
