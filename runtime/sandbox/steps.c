@@ -392,7 +392,11 @@ static int execute(const struct sandbox *sandbox, const struct program *program,
 		return reaper_run(sandbox->arena, program->path, program->argv, program->envp, sandbox->request.reaper,
 		                  err);
 	execve(program->path, program->argv, program->envp);
-	return error_from_errno(err, "exec %s", program->path);
+	int result = error_from_errno(err, "exec %s", program->path);
+	if (result == -EACCES && sandbox->request.shell && sandbox->labels.selinux_process)
+		return error_hint(err, "SELinux's policy must let the container's domain run this level's programs; or "
+		                       "give it no label, as with podman's `--security-opt label=disable`");
+	return result;
 }
 
 static int run(struct sandbox *sandbox, struct error *err)

@@ -83,15 +83,18 @@ reported() {
 	grep -aq "the host's secret" "$WORK/out/report"
 }
 
-@test "at level vm the VMM runs under podman's labels, with KVM" {
+@test "at level vm, KVM has the mount label; a policy that keeps the monitor from running is named" {
 	require_vm
 	expect_leftover '^state /var/lib/runberm/vm/(image|lock|snapshots)$'
 	setup_podman
-	mkdir "$WORK/out"
-	podman run -d --name c --network none --annotation io.runberm.level=vm --volume "$WORK/out:/out:Z" localhost/busybox \
-		sh -c 'echo up >/out/report; exec sleep 600'
-	wait_until has_line "$WORK/out/report" up
-	output=$(tr -d '\0' <"/proc/$(pgrep qemu)/attr/current")
-	assert_output_matches ':container_t:s0:c[0-9]+,c[0-9]+$'
-	podman rm --force --time 0 c
+	local options=(--network none --annotation io.runberm.level=vm)
+	podman create --name c "${options[@]}" localhost/busybox true
+	podman init c
+	assert_equal "$(stat -c %C "/proc/$(podman inspect -f '{{.State.Pid}}' c)/root/dev/kvm")" \
+		"$(podman inspect -f '{{.MountLabel}}' c)"
+	run ! podman start --attach c
+	assert_output_matches 'runberm-monitor: permission denied.*label=disable'
+	podman rm c
+	run -0 podman run --rm --security-opt label=disable "${options[@]}" localhost/busybox echo ran
+	assert_output ran
 }
