@@ -18,7 +18,7 @@ static int put_containers(const struct invocation *call, struct text *text, stru
 	FOR_EACH(id, ids) {
 		AUTO_ARENA struct arena scratch = { 0 };
 		AUTO_CONTAINER struct container container = CONTAINER_NONE;
-		int result = container_open(&scratch, &call->runtime, *id, &container, err);
+		int result = container_peek(&scratch, &call->runtime, *id, &container, err);
 		const char *status = result < 0 ? "damaged" : container_status_name(container_status(&container));
 		if (result != -ENOENT)
 			counts_add(&counts, &source, (const char *[COUNT_LABELS]){ status }, 1);

@@ -45,7 +45,7 @@ static void write_state(struct json_writer *writer, const struct container *cont
 static int run_state(const struct invocation *call, struct error *err)
 {
 	AUTO_CONTAINER struct container container = CONTAINER_NONE;
-	TRY(invocation_open(call, &container, err));
+	TRY(container_peek(call->arena, &call->runtime, call->arguments->operands.items[0], &container, err));
 	struct json_writer writer = { .text.arena = call->arena, .indent = true };
 	/* Engines call this often, and looking up a user may load libraries or ask a server. */
 	write_state(&writer, &container, "");
@@ -63,7 +63,7 @@ static void list_one(const struct invocation *call, const char *id, struct listi
 	AUTO_ARENA struct arena scratch = { 0 };
 	AUTO_CONTAINER struct container container = CONTAINER_NONE;
 	struct error err;
-	int result = container_open(&scratch, &call->runtime, id, &container, &err);
+	int result = container_peek(&scratch, &call->runtime, id, &container, &err);
 	if (result < 0) {
 		/* One that was deleted just now is no news, and one that is damaged must not hide the rest. */
 		if (result != -ENOENT)

@@ -52,7 +52,7 @@ static int begin(const struct kept *kept, const char *action, const char **path,
 	/* An ordinary user has no choice of group, even if the sandbox was started with another. */
 	transfer->inside.gid = geteuid() == 0 ? (gid_t)transfer->grant.numbers[1] : getegid();
 	transfer->inside.as_user = true;
-	/* Where we cannot leave our groups, a sandbox that has our id could not either. */
+	/* An ordinary user cannot leave its groups, and gains nothing by them that it lacks outside. */
 	if (setgroups(0, NULL) < 0 && transfer->inside.uid != geteuid())
 		return error_from_errno(err, "act as the sandbox's user");
 	return 0;

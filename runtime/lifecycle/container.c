@@ -25,15 +25,27 @@ void launched_close(struct launched *process)
 	fd_close(&process->supervisor_fd);
 }
 
-int container_open(struct arena *arena, const struct runtime *runtime, const char *id, struct container *out,
-                   struct error *err)
+static int load(struct arena *arena, const struct runtime *runtime, const char *id,
+                int (*find)(struct container *, struct error *), struct container *out, struct error *err)
 {
 	AUTO_CONTAINER struct container container = { .arena = arena, .runtime = runtime, .id = id, .dir_fd = -1 };
-	TRY(store_find(&container, err));
+	TRY(find(&container, err));
 	TRY(store_load(&container, err));
 	*out = container;
 	container.dir_fd = -1;
 	return 0;
+}
+
+int container_open(struct arena *arena, const struct runtime *runtime, const char *id, struct container *out,
+                   struct error *err)
+{
+	return load(arena, runtime, id, store_find, out, err);
+}
+
+int container_peek(struct arena *arena, const struct runtime *runtime, const char *id, struct container *out,
+                   struct error *err)
+{
+	return load(arena, runtime, id, store_peek, out, err);
 }
 
 int container_plan(struct container *container, struct error *err)

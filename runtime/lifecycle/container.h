@@ -182,6 +182,9 @@ MUST_CHECK int container_conclude(struct container *container, struct launched *
 /* -ENOENT, "container does not exist", if there is none. */
 MUST_CHECK int container_open(struct arena *arena, const struct runtime *runtime, const char *id, struct container *out,
                               struct error *err);
+/* Opens another user's too, only to show it. */
+MUST_CHECK int container_peek(struct arena *arena, const struct runtime *runtime, const char *id, struct container *out,
+                              struct error *err);
 /* Sorted. One may be gone by the time it is opened. */
 MUST_CHECK int container_list(struct arena *arena, const struct runtime *runtime, struct strings *ids,
                               struct error *err);

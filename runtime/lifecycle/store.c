@@ -38,13 +38,26 @@ static int does_not_exist(const struct container *container, struct error *err)
 	return error_set(err, ENOENT, "container does not exist: %s", container->id);
 }
 
-int store_find(struct container *container, struct error *err)
+int store_peek(struct container *container, struct error *err)
 {
 	TRY(store_check_id(container->id, err));
 	const char *folder = folder_of(container);
 	container->dir_fd = open(folder, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
 	if (container->dir_fd < 0)
 		return errno == ENOENT ? does_not_exist(container, err) : error_from_errno(err, "open %s", folder);
+	return 0;
+}
+
+int store_find(struct container *container, struct error *err)
+{
+	TRY(store_peek(container, err));
+	struct stat folder;
+	if (fstat(container->dir_fd, &folder) < 0)
+		return error_from_errno(err, "examine %s", folder_of(container));
+	/* Its owner chooses which hooks we run, which processes we kill, and who answers its sockets. */
+	if (folder.st_uid != geteuid())
+		return error_set(err, EPERM, "%s belongs to another user; act as that one, as with `sudo -u '#%u'`",
+		                 folder_of(container), folder.st_uid);
 	return 0;
 }
 

@@ -54,6 +54,24 @@ use_own_network() {
 	assert_nothing_left
 }
 
+@test "root can see a user's container, but does nothing that its state says" {
+	add_hook poststop "id -u >$HOME/hook"
+	set_command sleep 3600
+	detached runberm --profile compat run --detach c
+	local root=("$RUNBERM" --root "$STATE_ROOT") words
+	assert_equal "$("${root[@]}" state c | jq -r .status)" running
+	assert_equal "$("${root[@]}" list --quiet)" c
+	"${root[@]}" metrics | grep -x 'runberm_containers{status="running"} 1'
+	for words in 'exec c true' 'kill c KILL' 'pause c' 'update --pids-limit 9 c' 'events --stats c' 'ps c' 'delete --force c'; do
+		# shellcheck disable=SC2086
+		assert_error "belongs to another user; act as that one, as with \`sudo -u '#$ORDINARY_UID'\`" -- "${root[@]}" $words
+	done
+	has_status c running
+	[[ ! -e $HOME/hook ]]
+	runberm delete --force c
+	assert_equal "$(<"$HOME/hook")" "$ORDINARY_UID"
+}
+
 @test "default contains a rootless container as it does any other" {
 	use_own_network
 	writable_root

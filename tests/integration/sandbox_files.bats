@@ -35,17 +35,36 @@ load sandbox
 	done
 }
 
-@test "root's groups give get nothing, and an ordinary user with another group can get but not put" {
+# as_user_root GROUPS COMMAND...: as root of a user namespace of the ordinary user's.
+as_user_root() {
+	setpriv --reuid "$ORDINARY_UID" --regid "$ORDINARY_UID" --groups "$1" \
+		unshare --user --map-root-user --map-users 500000,1,65536 --map-groups 500000,1,65536 "${@:2}"
+}
+
+@test "root's groups give get nothing, also in a user namespace" {
+	add_subordinate_ids
 	mkdir -m 755 "$WORK/input"
 	install -m 640 -o 4321 -g 4321 <(echo canary) "$WORK/input/private"
 	start --in "$WORK/input"
 	assert_error 'ermission denied' -- setpriv --groups 4321 "${CALLER[@]}" sandbox get "$ID" /in/input/private
-	chmod 644 "$WORK/input/private"
-	assert_equal "$(sandbox get "$ID" /in/input/private)" canary
 	stop
 
 	become_user
+	CALLER=(as_user_root "$ORDINARY_UID" env -u USER "$WORK/runberm")
+	chmod 644 "$WORK/input/private"
+	start --in "$WORK/input"
+	CALLER[1]=4321
+	assert_equal "$(sandbox get "$ID" /in/input/private)" canary
+	chmod 640 "$WORK/input/private"
+	assert_equal "$(as_user_root 4321 cat "$WORK/input/private")" canary
+	assert_error 'ermission denied' -- sandbox get "$ID" /in/input/private
+	stop
+}
+
+@test "an ordinary user's sandbox takes no put from another group, and nothing from root" {
+	become_user
 	start
+	assert_error 'belongs to another user' -- runberm sandbox put "$ID" /etc/passwd /tmp
 	within 'echo made >/tmp/made'
 	CALLER=(setpriv --reuid "$ORDINARY_UID" --regid 4321 --clear-groups "$WORK/runberm")
 	assert_equal "$(sandbox get "$ID" /tmp/made)" made

@@ -78,6 +78,7 @@ teardown_test() {
 	for path in "$STATE_ROOT"/[!@]*/state.json; do
 		[[ -e $path ]] || continue
 		path=${path%/*}
+		[[ -O $path ]] || chown "$EUID" "$path"
 		timeout $((10 * ${RUNBERM_TEST_SLOWDOWN:-1})) "$RUNBERM" --root "$STATE_ROOT" delete --force "${path##*/}" || true
 	done
 	remove_leftovers
