@@ -9,7 +9,6 @@
 
 #include "base/fd.h"
 #include "base/path.h"
-#include "base/text.h"
 #include "levels/kinds.h"
 #include "levels/vm_layout.h"
 #include "policy/vm_size.h"
@@ -132,7 +131,9 @@ static int add_kvm(struct level_launch *launch, const char *mount_label, struct 
 	}
 	struct lsm_labels labels;
 	TRY(lsm_prepare(launch->arena, NULL, mount_label, &labels, err));
-	struct strings data = text_split(launch->arena, "mode=777,size=4k", ",");
+	struct strings data = { 0 };
+	*LIST_PUSH(launch->arena, data) = "mode=777";
+	*LIST_PUSH(launch->arena, data) = "size=4k";
 	lsm_add_mount_label(launch->arena, &labels, &data);
 	const char *name = path_name(VMM_KVM_DEVICE);
 	int fd = mount_new("tmpfs", "tmpfs", data, MOUNT_ATTR_NOSUID | MOUNT_ATTR_NOEXEC, err);
@@ -174,24 +175,32 @@ static int equip(struct level_launch *launch, struct sandbox_request *request, s
 
 const struct level_kind level_vm = { .find = find, .amend = amend, .equip = equip };
 
+/* The caller could use it, but we have the sandbox's ids and label. Root's own device is open to every id. */
+static int check_kvm(bool own_device, struct error *err)
+{
+	if (faccessat(AT_FDCWD, VMM_KVM_DEVICE, R_OK | W_OK, AT_EACCESS) == 0)
+		return 0;
+	error_from_errno(err, "use " VMM_KVM_DEVICE " in the sandbox");
+	if (own_device)
+		return error_hint(err, "SELinux's policy, or the cgroups above the container's, must allow it");
+	return error_hint(err, "a rootless engine drops your groups, so give the container's root an ACL, as with "
+	                       "`setfacl -m u:USER:rw " VMM_KVM_DEVICE "`");
+}
+
 int vm_start(struct arena *arena, const char *program, struct bytes settings, int fds[LEVEL_FDS_MAX], struct vmm *out,
              struct error *err)
 {
 	AUTO_BOOT struct vmm_boot boot = { .program = program,
 		                           .image_fd = fd_take(&fds[IMAGE_FD]),
 		                           .extra_fd = fd_take(&fds[EXTRA_FD]) };
+	bool own_device = fds[DEVICES_FD] >= 0;
 	fd_close(&fds[DEVICES_FD]);
 	struct cursor top = { .arena = arena, .err = err, .mode = DECODE_STRICT };
 	if (json_parse(arena, settings, JSON_STRICT, &top.json, err) < 0 || decode_object(&top, boot_fields, &boot) < 0)
 		return error_wrap(err, "the microVM's settings");
 
-	/* The caller could use it. We have the sandbox's ids and label. */
-	if (!boot.machine.emulated && faccessat(AT_FDCWD, VMM_KVM_DEVICE, R_OK | W_OK, AT_EACCESS) < 0) {
-		error_from_errno(err, "use " VMM_KVM_DEVICE " with the sandbox's ids");
-		return error_hint(err,
-		                  "a rootless engine drops your groups, so give the container's root an ACL, as with "
-		                  "`setfacl -m u:USER:rw " VMM_KVM_DEVICE "`");
-	}
+	if (!boot.machine.emulated)
+		TRY(check_kvm(own_device, err));
 
 	struct vmm_shares shares = { SHELL_GUEST, VM_SHARES };
 	if (access(VM_SHARES, F_OK) < 0) {
