@@ -30,7 +30,7 @@ static uint64_t gvisor_pids(uint64_t limit)
 static uint64_t vm_memory(uint64_t limit)
 {
 	uint64_t guest = vm_guest_memory((struct optional_u64){ true, limit });
-	/* The host has two page tables and an index for those pages, each 1/512 of them. */
+	/* The host has two page tables and an index for those pages, each 1/512 of them; rounded up. */
 	return guest - limit + guest / 128 + VM_HOST_MEMORY;
 }
 

@@ -156,6 +156,14 @@ release() {
 	END
 }
 
+@test "the host's cgroup has room for the guest's kernel, the VMM, and page tables that grow with the guest" {
+	prepare 6.1
+	run -0 runberm task --level vm --no-workspace --explain --memory 256M -- true
+	assert_output_has "allows its engine $((256 + 256 + 4))MiB more memory"
+	run -0 runberm task --level vm --no-workspace --explain --memory 64G -- true
+	assert_output_has "allows its engine $((2048 + 128 + 256 + 529))MiB more memory"
+}
+
 @test "an image that has gone bad does not make the strongest level a weaker one" {
 	local strongest=(runberm task --level strongest --no-workspace --explain -- true)
 	run -0 "${strongest[@]}"
