@@ -117,9 +117,11 @@ static void signal_tree(const struct tended *process, int signal)
 		process_signal(process->pid_fd, signal);
 }
 
-static void send_signal(const struct processes *processes, unsigned id, int signal, enum guest_target target)
+static void send_signal(struct processes *processes, unsigned id, int signal, enum guest_target target)
 {
-	const struct tended *process = &processes->items[id];
+	struct tended *process = &processes->items[id];
+	if (target == GUEST_TARGET_ALL && process->role == GUEST_ROLE_KEPT_EXEC)
+		process->ending = signal;
 	int terminal_fd = process->peer_fd >= 0 ? link_stream_fd(processes->link, link_stream_of(id, 0)) : -1;
 	pid_t front = target == GUEST_TARGET_FOREGROUND && terminal_fd >= 0 ? tcgetpgrp(terminal_fd) : 0;
 	if (front > 0)
@@ -222,13 +224,28 @@ static bool output_is_sent(const struct processes *processes, unsigned id, struc
 	return false;
 }
 
+/* A command that is being ended takes all of its processes along. Until its reaper has gone, the host must not hear of
+ * its end, or no SIGKILL would follow. */
+static bool lingers(const struct tended *process, struct turn *turn)
+{
+	if (!process->ending || process_has_ended(process->pid_fd, 0))
+		return false;
+	if (process->ending == SIGKILL) {
+		signal_tree(process, SIGKILL);
+		/* In case the sandbox has stopped it. */
+		process_signal(process->pid_fd, SIGCONT);
+	}
+	turn_end_by(turn, clock_monotonic_ms() + DESCENDANTS_AGAIN_MS);
+	return true;
+}
+
 void processes_watch(struct processes *processes, struct turn *turn)
 {
 	for (unsigned id = 0; id < LINK_PROCESSES; id++) {
 		struct tended *process = &processes->items[id];
 		if (!process->used)
 			continue;
-		if (process->notes_fd < 0 && output_is_sent(processes, id, turn)) {
+		if (!lingers(process, turn) && process->notes_fd < 0 && output_is_sent(processes, id, turn)) {
 			say_last(processes, id, process->exited);
 			turn_end_by(turn, clock_monotonic_ms());
 		} else if (!link_is_busy(processes->link)) {

@@ -12,6 +12,7 @@ struct tended {
 	int streams[3]; /* our ends, until it has started */
 	int peer_fd;    /* of its terminal, held so that the workload's closing it is no end of the output */
 	int pid_fd;
+	int ending; /* the last signal that went to all the processes of a kept sandbox's command, or 0 */
 	struct link_message exited;      /* held back behind its output, once notes_fd is closed */
 	uint64_t give_up_ms;             /* on connections that take nothing */
 	LIST(struct link_message) early; /* signals and sizes that came before it had started */

@@ -23,7 +23,6 @@
 #include "supervisor/tally.h"
 #include "task/network.h"
 
-#define KILL_AGAIN_MS 20
 /* A frozen process may not die until it is thawed. */
 #define KILL_PATIENCE_MS 1000
 #define DRAIN_SIZE (64 * 1024)
@@ -207,7 +206,7 @@ static uint64_t heed_clock(struct command_run *run)
 	signal_all(run, SIGKILL);
 	/* In case the sandbox has stopped it. */
 	process_signal(run->reaper.pid_fd, SIGCONT);
-	return now + KILL_AGAIN_MS;
+	return now + DESCENDANTS_AGAIN_MS;
 }
 
 /* A command that is being ended takes all of its processes along, and its reaper is the last of them. */

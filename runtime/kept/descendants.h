@@ -3,6 +3,9 @@
 
 #include <sys/types.h>
 
+/* How soon to kill them again: one may have forked while they were being listed. */
+#define DESCENDANTS_AGAIN_MS 20
+
 /* Signals each that lives, but not `ancestor`, which must be our child. */
 void descendants_signal(pid_t ancestor, int signal);
 

@@ -163,8 +163,9 @@ at_ctr() {
 @test "$LEVEL: a kept sandbox holds its limits, and ends a command that times out or whose client is killed" {
 	start --level "$LEVEL" --in "$WORK/volume" --pids 16 --memory 64M
 	within 'sleep 3000 &'
-	run -124 within 'sleep 3001 & sleep 3002' --timeout 1s
-	"${CALLER[@]}" sandbox exec "$ID" -- sh -c 'echo ready; sleep 3003' </dev/null >"$WORK/output" 3>&- &
+	# Each leaves a process that outlives both the first one and the SIGTERM.
+	run -124 within '(trap "" TERM; exec sleep 3001) & sleep 3002' --timeout 1s
+	"${CALLER[@]}" sandbox exec "$ID" -- sh -c '(trap "" TERM; echo ready; exec sleep 3003) & wait' </dev/null >"$WORK/output" 3>&- &
 	local client=$!
 	wait_until has_line "$WORK/output" ready
 	kill -KILL "$client"
