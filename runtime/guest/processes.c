@@ -15,6 +15,8 @@
 #define CONNECTIONS_PATIENCE_MS 1000
 #define EARLY_MAX 64
 #define FDINFO_MAX 1024
+/* More than a socket holds. */
+#define NOTES_QUEUED_MAX 512
 
 static void forget(struct tended *process)
 {
@@ -212,6 +214,18 @@ static int on_note(void *context, unsigned id, struct error *err)
 	return 0;
 }
 
+/* The supervisor's sightings are among the init's notes, and must reach the host before their command's end. */
+static int on_exec_note(void *context, unsigned id, struct error *err)
+{
+	const struct tended *init = ((struct processes *)context)->items;
+	for (int i = 0; i < NOTES_QUEUED_MAX && init->used; i++) {
+		if (poll(&(struct pollfd){ .fd = init->notes_fd, .events = POLLIN }, 1, 0) <= 0)
+			break;
+		TRY(on_note(context, 0, err));
+	}
+	return on_note(context, id, err);
+}
+
 static bool output_is_sent(const struct processes *processes, unsigned id, struct turn *turn)
 {
 	uint64_t give_up_ms = processes->items[id].give_up_ms;
@@ -249,7 +263,8 @@ void processes_watch(struct processes *processes, struct turn *turn)
 			say_last(processes, id, process->exited);
 			turn_end_by(turn, clock_monotonic_ms());
 		} else if (!link_is_busy(processes->link)) {
-			turn_watch(turn, process->notes_fd, POLLIN, (struct turn_call){ on_note, processes, id });
+			turn_watch(turn, process->notes_fd, POLLIN,
+			           (struct turn_call){ id == 0 ? on_note : on_exec_note, processes, id });
 		}
 	}
 }

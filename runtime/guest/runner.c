@@ -8,6 +8,7 @@
 #include "base/fd.h"
 #include "base/process.h"
 #include "lifecycle/foreground.h"
+#include "supervisor/client.h"
 #include "supervisor/witness.h"
 #include "task/run.h"
 
@@ -149,10 +150,12 @@ static int await_end(struct run *run, struct process_end *end, struct error *err
 	}
 	if (status >= 0)
 		*end = end_of(status);
+	/* Once either call returns, the supervisor has told all that it saw, unless it has gone. */
+	struct result result;
+	if (run->runner.role == GUEST_ROLE_KEPT_EXEC)
+		(void)!supervisor_send_action(&run->arena, run->container.dir_fd, NULL, &result, err);
 	if (is_exec(run->runner.role))
 		return 0;
-	/* The supervisor has told all that it saw once this returns. */
-	struct result result;
 	TRY(container_conclude(&run->container, &run->process, *end, (struct denials){ 0 }, &result, err));
 	if (result.reason == REASON_POLICY && !starts_with(result.message, "escape attempt"))
 		return error_set(err, ECANCELED, "%s", result.message);

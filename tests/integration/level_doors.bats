@@ -175,6 +175,7 @@ at_ctr() {
 
 	run --separate-stderr within 'exec /in/volume/probe fork 40'
 	((lines[0] > 0 && lines[0] < 16))
+	assert_denied limit pids
 	run -137 within 'exec /in/volume/probe allocate 160'
 	assert_denied limit memory
 	# gVisor is one process to the host's kernel, and has ended as a whole.
