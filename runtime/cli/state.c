@@ -83,7 +83,7 @@ static void list_one(const struct invocation *call, const char *id, struct listi
 		arena_printf(arena, "%d", live_pid(&container, status)),
 		container_status_name(status),
 		arena_strdup(arena, text_printable(&scratch, container.bundle)),
-		arena_strdup(arena, container.created),
+		arena_strdup(arena, text_printable(&scratch, container.created)),
 		owner,
 	} };
 }

@@ -58,6 +58,9 @@ int store_find(struct container *container, struct error *err)
 	if (folder.st_uid != geteuid())
 		return error_set(err, EPERM, "%s belongs to another user; act as that one, as with `sudo -u '#%u'`",
 		                 folder_of(container), folder.st_uid);
+	if (folder.st_mode & (S_IWGRP | S_IWOTH))
+		return error_set(err, EPERM, "%s is open to other users, so its state cannot be trusted",
+		                 folder_of(container));
 	return 0;
 }
 

@@ -21,7 +21,7 @@ MUST_CHECK int store_check_id(const char *id, struct error *err);
 
 /* Makes the folder for container->id, and locks it. */
 MUST_CHECK int store_claim(struct container *container, struct error *err);
-/* Opens the folder for container->id. -EPERM if it is another user's. */
+/* Opens the folder for container->id. -EPERM if another user could have written in it. */
 MUST_CHECK int store_find(struct container *container, struct error *err);
 /* The same, whoever owns it. What it holds may be shown, but not acted on. */
 MUST_CHECK int store_peek(struct container *container, struct error *err);

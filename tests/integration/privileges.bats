@@ -81,4 +81,8 @@ both_ways() {
 	start_idle
 	run ! as_ordinary_user ls "$STATE_ROOT/c"
 	assert_equal "$(find "$STATE_ROOT" -perm /022 ! -type l ! -type p ! -type s)" ""
+	chmod o+w "$STATE_ROOT/c"
+	assert_error "is open to other users" -- runberm delete --force c
+	chmod o-w "$STATE_ROOT/c"
+	runberm delete --force c
 }
