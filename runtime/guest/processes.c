@@ -18,17 +18,6 @@
 /* More than a socket holds. */
 #define NOTES_QUEUED_MAX 512
 
-static void forget(struct tended *process)
-{
-	FOR_EACH_IN_TABLE(fd, process->streams)
-		fd_close(fd);
-	fd_close(&process->notes_fd);
-	fd_close(&process->peer_fd);
-	fd_close(&process->pid_fd);
-	arena_free(&process->arena);
-	*process = (struct tended){ 0 };
-}
-
 static int make_pipes(struct tended *process, bool one_output, int theirs[3], struct error *err)
 {
 	for (int stream = STDIN_FILENO; stream <= (one_output ? STDOUT_FILENO : STDERR_FILENO); stream++) {
@@ -82,17 +71,28 @@ static int start(struct processes *processes, const struct link_message *run, st
 
 static void say_last(struct processes *processes, unsigned id, struct link_message last)
 {
+	struct tended *process = &processes->items[id];
 	last.id = id;
 	link_send(processes->link, &last);
-	forget(&processes->items[id]);
+	FOR_EACH_IN_TABLE(fd, process->streams)
+		fd_close(fd);
+	fd_close(&process->notes_fd);
+	fd_close(&process->peer_fd);
+	arena_free(&process->arena);
+	process->stage = TENDED_REPORTED;
+	if (process->pid_fd < 0)
+		*process = (struct tended){ 0 };
 }
 
 void processes_run(struct processes *processes, const struct link_message *run)
 {
 	struct error err;
-	processes->items[run->id] = (struct tended){ true,           (enum guest_role)run->numbers[0],
-		                                     .notes_fd = -1, .streams = { -1, -1, -1 },
-		                                     .peer_fd = -1,  .pid_fd = -1 };
+	struct tended *process = &processes->items[run->id];
+	if (process->stage == TENDED_REPORTED)
+		fd_close(&process->pid_fd);
+	*process = (struct tended){ TENDED_RUNNING, (enum guest_role)run->numbers[0],
+		                    .notes_fd = -1, .streams = { -1, -1, -1 },
+		                    .peer_fd = -1,  .pid_fd = -1 };
 	if (start(processes, run, &err) < 0)
 		say_last(processes, run->id, runner_failure(&err));
 }
@@ -110,7 +110,7 @@ static pid_t pid_of(int pid_fd)
 
 static void signal_tree(const struct tended *process, int signal)
 {
-	pid_t pid = process->used ? pid_of(process->pid_fd) : -1;
+	pid_t pid = process->stage != TENDED_UNUSED ? pid_of(process->pid_fd) : -1;
 	if (pid <= 0)
 		return;
 	descendants_signal(pid, signal);
@@ -141,7 +141,7 @@ void processes_steer(struct processes *processes, const struct link_message *mes
 {
 	struct tended *process = &processes->items[message->id];
 	struct winsize size = { .ws_row = (uint16_t)message->numbers[0], .ws_col = (uint16_t)message->numbers[1] };
-	if (!process->used)
+	if (process->stage == TENDED_UNUSED)
 		return;
 	if (process->pid_fd < 0 && process->early.count < EARLY_MAX)
 		*LIST_PUSH(&process->arena, process->early) = *message;
@@ -181,7 +181,7 @@ static void on_exited(struct processes *processes, unsigned id, const struct lin
 {
 	struct tended *process = &processes->items[id];
 	process->exited = *exited;
-	fd_close(&process->notes_fd);
+	process->stage = TENDED_EXITED;
 	for (int stream = STDIN_FILENO; stream <= STDERR_FILENO; stream++)
 		link_flush(processes->link, link_stream_of(id, stream));
 	if (id != 0)
@@ -218,7 +218,7 @@ static int on_note(void *context, unsigned id, struct error *err)
 static int on_exec_note(void *context, unsigned id, struct error *err)
 {
 	const struct tended *init = ((struct processes *)context)->items;
-	for (int i = 0; i < NOTES_QUEUED_MAX && init->used; i++) {
+	for (int i = 0; i < NOTES_QUEUED_MAX && init->stage == TENDED_RUNNING; i++) {
 		if (poll(&(struct pollfd){ .fd = init->notes_fd, .events = POLLIN }, 1, 0) <= 0)
 			break;
 		TRY(on_note(context, 0, err));
@@ -238,13 +238,14 @@ static bool output_is_sent(const struct processes *processes, unsigned id, struc
 	return false;
 }
 
-/* A command that is being ended takes all of its processes along. Until its reaper has gone, the host must not hear of
- * its end, or no SIGKILL would follow. */
-static bool lingers(const struct tended *process, struct turn *turn)
+/* A command that is being ended takes all of its processes along. The grace lasts only as long as the first one. */
+static bool lingers(struct tended *process, struct turn *turn)
 {
-	if (!process->ending || process_has_ended(process->pid_fd, 0))
+	if (process->ending && process_has_ended(process->pid_fd, 0))
+		process->ending = 0;
+	if (!process->ending)
 		return false;
-	if (process->ending == SIGKILL) {
+	if (process->ending == SIGKILL || process->stage != TENDED_RUNNING) {
 		signal_tree(process, SIGKILL);
 		/* In case the sandbox has stopped it. */
 		process_signal(process->pid_fd, SIGCONT);
@@ -257,12 +258,10 @@ void processes_watch(struct processes *processes, struct turn *turn)
 {
 	for (unsigned id = 0; id < LINK_PROCESSES; id++) {
 		struct tended *process = &processes->items[id];
-		if (!process->used)
-			continue;
-		if (!lingers(process, turn) && process->notes_fd < 0 && output_is_sent(processes, id, turn)) {
+		if (!lingers(process, turn) && process->stage == TENDED_EXITED && output_is_sent(processes, id, turn)) {
 			say_last(processes, id, process->exited);
 			turn_end_by(turn, clock_monotonic_ms());
-		} else if (!link_is_busy(processes->link)) {
+		} else if (process->stage == TENDED_RUNNING && !link_is_busy(processes->link)) {
 			turn_watch(turn, process->notes_fd, POLLIN,
 			           (struct turn_call){ id == 0 ? on_note : on_exec_note, processes, id });
 		}

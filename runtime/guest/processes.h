@@ -4,16 +4,22 @@
 #include "guest/network.h"
 #include "guest/runner.h"
 
-/* A zeroed one is unused. */
+enum tended_stage {
+	TENDED_UNUSED,
+	TENDED_RUNNING,
+	TENDED_EXITED,
+	TENDED_REPORTED, /* only pid_fd is left, by which a kept sandbox's command can still be ended as a whole */
+};
+
 struct tended {
-	bool used;
+	enum tended_stage stage;
 	enum guest_role role;
-	int notes_fd;   /* from its runner, until that has said its last */
+	int notes_fd;   /* from its runner, who learns by its closing that the end has been reported */
 	int streams[3]; /* our ends, until it has started */
 	int peer_fd;    /* of its terminal, held so that the workload's closing it is no end of the output */
 	int pid_fd;
-	int ending; /* the last signal that went to all the processes of a kept sandbox's command, or 0 */
-	struct link_message exited;      /* held back behind its output, once notes_fd is closed */
+	int ending; /* the last signal to all the processes of a kept sandbox's command, while any is left */
+	struct link_message exited;      /* held back behind its output */
 	uint64_t give_up_ms;             /* on connections that take nothing */
 	LIST(struct link_message) early; /* signals and sizes that came before it had started */
 	struct arena arena;

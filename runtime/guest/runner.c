@@ -1,6 +1,7 @@
 #include "guest/runner.h"
 
 #include <fcntl.h>
+#include <limits.h>
 #include <sched.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -179,7 +180,8 @@ static struct link_message see_through(struct run *run, struct error *err)
 	if (run->process.terminal_fd >= 0 &&
 	    fd_send(notes_fd, run->process.terminal_fd, RUNNER_TERMINAL, strlen(RUNNER_TERMINAL)) < 0)
 		_exit(1);
-	fd_close(&run->process.terminal_fd);
+	if (run->runner.role != GUEST_ROLE_KEPT_EXEC)
+		fd_close(&run->process.terminal_fd);
 	tell(notes_fd, run->process.pid_fd, &(struct link_message){ .type = LINK_STARTED });
 
 	struct process_end end;
@@ -190,11 +192,26 @@ static struct link_message see_through(struct run *run, struct error *err)
 	return exited;
 }
 
+/* Once the command's own output has gone to the host. What it left in the background would otherwise get EIO. */
+static void discard_output(int notes_fd, int terminal_fd)
+{
+	char data[PIPE_BUF];
+	if (read(notes_fd, data, sizeof(data)) != 0)
+		return;
+	while (poll(&(struct pollfd){ .fd = terminal_fd, .events = POLLIN }, 1, -1) > 0) {
+		ssize_t size = read(terminal_fd, data, sizeof(data));
+		if (size == 0 || (size < 0 && errno != EAGAIN))
+			return;
+	}
+}
+
 void runner_run(const struct runner *runner)
 {
 	struct error err;
 	struct run run = { .runner = *runner, .container = CONTAINER_NONE, .process = LAUNCHED_NONE, .status_fd = -1 };
 	struct link_message last = see_through(&run, &err);
 	tell(runner->notes_fd, -1, &last);
+	if (run.process.terminal_fd >= 0)
+		discard_output(runner->notes_fd, run.process.terminal_fd);
 	_exit(0);
 }

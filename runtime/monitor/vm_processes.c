@@ -72,11 +72,14 @@ void vm_process_signal(struct vm *vm, const struct guest_process *process, int s
 		return;
 	struct winsize size;
 	struct vm_process *slot = &vm->processes[id];
-	/* Only output is left, and its reader may never take it. */
-	if (slot->ended)
-		slot->abandoned |= signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP;
-	else if (signal == SIGWINCH && target == GUEST_TARGET_FOREGROUND &&
-	         ioctl(process->streams[STDIN_FILENO], TIOCGWINSZ, &size) == 0)
+	/* Once it has ended, its reader may never take the rest of its output. */
+	slot->abandoned |=
+		slot->ended && (signal == SIGKILL || signal == SIGTERM || signal == SIGINT || signal == SIGHUP);
+	/* An exec may have left processes behind. */
+	if (slot->ended && (id == 0 || target != GUEST_TARGET_ALL))
+		return;
+	if (signal == SIGWINCH && target == GUEST_TARGET_FOREGROUND &&
+	    ioctl(process->streams[STDIN_FILENO], TIOCGWINSZ, &size) == 0)
 		link_send(&vm->link,
 		          &(struct link_message){ LINK_RESIZE, id, .numbers = { size.ws_row, size.ws_col } });
 	else

@@ -182,3 +182,30 @@ at_ctr() {
 	[[ $LEVEL == gvisor ]] || stop
 	assert_nothing_left
 }
+
+@test "$LEVEL: a kept command that is told to end has its own status, and one whose output is stuck times out whole" {
+	start --level "$LEVEL"
+	"${CALLER[@]}" sandbox exec "$ID" -- sh -c 'trap "exit 7" TERM; (trap "" TERM; echo ready; exec sleep 3001) & wait' \
+		</dev/null >"$WORK/output" 3>&- &
+	local client=$! status=0
+	wait_until has_line "$WORK/output" ready
+	kill -TERM "$client"
+	wait "$client" || status=$?
+	assert_equal "$status" 7
+
+	# More than the host's pipes hold, but so little that the guest has sent it all.
+	within 'sleep 3002 & head -c 200000 /dev/zero' --timeout 2s </dev/null | { sleep 4 && cat >/dev/null; } || true
+	assert_equal "$(result .reason)" timeout
+	wait_until within '! busybox ps -o args | grep "^sleep"'
+	stop
+}
+
+@test "$LEVEL: what a kept command leaves in the background can go on writing to its terminal" {
+	start --level "$LEVEL"
+	on_terminal "${CALLER[@]}" sandbox exec "$ID" -- \
+		sh -c '(until [ -e /tmp/go ]; do sleep 0.2; done; head -c 200000 /dev/zero; echo $? >/tmp/status) &'
+	within 'touch /tmp/go'
+	wait_until within 'test -s /tmp/status'
+	assert_equal "$(within 'cat /tmp/status')" 0
+	stop
+}
